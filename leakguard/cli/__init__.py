@@ -1,0 +1,75 @@
+"""Arguments in, exit code out. Each command is a module with `configure(parser)` and `run(arguments)`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from leakguard import __version__
+from leakguard.errors import LeakguardError
+from leakguard.render.terminal import plain
+from leakguard.report import Exit
+
+COMMANDS = {
+    "check": "Does this code let the future in?",
+    "audit": "Does this model, with these windows, read the future?",
+    "features": "Does this feature pipeline read the future?",
+    "rule": "What are the rules, and why this one?",
+    "demo": "What does all this look like? Trains the reference models and audits them.",
+}
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except LeakguardError as error:
+        return _fail(str(error))
+    except KeyboardInterrupt:
+        _fail("interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the interpreter's last flush complains
+        return Exit.FAILED
+    except Exception as error:
+        if os.environ.get("LEAKGUARD_TRACEBACK"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        return _fail(
+            f"a fault inside leakguard, so the run is void: {type(error).__name__}: {error}\n"
+            "Please report it, with the traceback that LEAKGUARD_TRACEBACK=1 prints."
+        )
+    return code
+
+
+def _dispatch(argv: list[str]) -> int:
+    if not argv or argv[0] not in COMMANDS:
+        overview = _overview()
+        if argv:
+            overview.parse_args(argv)
+        overview.print_help(sys.stderr)
+        return Exit.FAILED
+    name, *rest = argv
+    command = import_module(f"leakguard.cli.{name}")
+    parser = argparse.ArgumentParser(prog=f"leakguard {name}", description=COMMANDS[name], allow_abbrev=False)
+    command.configure(parser)
+    return int(command.run(parser.parse_intermixed_args(rest)))
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="leakguard",
+        description="Has your forecasting model seen the future?",
+        epilog="Exit codes: 0 nothing found, 1 a finding, 2 could not run, 3 could not decide.",
+    )
+    parser.add_argument("--version", action="version", version=f"leakguard {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, question in COMMANDS.items():
+        commands.add_parser(name, help=question)
+    return parser
+
+
+def _fail(message: str) -> int:
+    print("leakguard:", "\n  ".join(map(plain, message.split("\n"))), file=sys.stderr)
+    return Exit.FAILED

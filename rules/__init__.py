@@ -1,0 +1,1 @@
+"""The lint rules, one file each. Installed as `leakguard_rules`."""
