@@ -26,7 +26,19 @@ def emit(report: Report, arguments: argparse.Namespace) -> int:
         write_atomically(arguments.output, render(report, arguments.format).encode(errors="backslashreplace"))
     else:
         show(render(report, arguments.format, color=wants_color()))
+    if arguments.format == "github" and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
+        _append_summary(report, path)
     return report.exit_code
+
+
+def _append_summary(report: Report, path: str) -> None:
+    from leakguard.render.github import summary
+
+    try:
+        with open(path, "a", encoding="utf-8") as file:
+            file.write(summary(report))
+    except OSError as error:
+        raise LeakguardError(f"cannot write the job summary to $GITHUB_STEP_SUMMARY: {error.strerror}") from error
 
 
 def show(text: str) -> None:
