@@ -1,8 +1,11 @@
 """CSV and Parquet tables, read by DuckDB."""
 
 import glob
+import gzip
 import os
+import re
 from collections.abc import Iterable
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,7 +101,7 @@ class Table:
         return str(self._relation.types[self.columns.index(column)])
 
     def _one(self, expressions: str) -> tuple[Any, ...]:
-        return tuple(self._relation.aggregate(expressions).fetchone())
+        return tuple(self._relation.aggregate(expressions).fetchall()[0])
 
     def _fetch(self, expression: str) -> NDArray[Any]:
         values: NDArray[Any] = self._relation.project(f"{expression} as v").fetchnumpy()["v"]
@@ -126,15 +129,20 @@ def read_table(path: str | os.PathLike[str]) -> Table:
             start = file.read(4)
         if not start:
             raise LeakguardError(f"{name} is empty")
-        pattern = glob.escape(os.path.abspath(path))
         if start == b"PAR1" or name.lower().endswith((".parquet", ".pq")):
+            pattern = glob.escape(os.path.abspath(path))
             database.execute("create table t as from read_parquet(?, hive_partitioning = false)", [pattern])
         else:
-            _read_csv(database, pattern)
-    except (duckdb.Error, OSError, UnicodeError) as error:
-        cause = " ".join(str(error).split("Possible")[0].split())[:300]
+            opener: Any = gzip.open if name.lower().endswith(".gz") else open
+            with TemporaryDirectory() as folder, opener(path, "rt", encoding="utf-8-sig") as lines:
+                copy = os.path.join(folder, "table.csv")  # DuckDB stops at mixed line ends and lines of spaces
+                with open(copy, "w", encoding="utf-8") as file:
+                    file.writelines("\n" if line.isspace() else line for line in lines)
+                _read_csv(database, glob.escape(copy))
+    except (duckdb.Error, OSError, EOFError, UnicodeError) as error:
+        cause = " ".join(re.split("Possible|The search space", str(error))[0].split())[:300].rstrip(".")
         raise LeakguardError(
-            f"cannot read {name}: {cause} Save it as Parquet, or as UTF-8 CSV with one header row."
+            f"cannot read {name}: {cause}. Save it as Parquet, or as UTF-8 CSV with one header row."
         ) from error
     table = Table(name, database.table("t"))
     if not len(table):
@@ -156,7 +164,7 @@ def _read_csv(database: Any, pattern: str) -> None:
         quoted = _quoted(column)
         if stored != "VARCHAR":
             continue
-        (first,) = database.execute(f"select any_value({quoted}) from t").fetchone()
+        (first,) = database.execute(f"select any_value({quoted}) from t").fetchall()[0]
         if first is None and column.removeprefix("column").isdigit() and len(columns) > 1:
             database.execute(f"alter table t drop column {quoted}")
         elif first is not None and (parsed := _as_time(database, f"trim({quoted})", first.strip())):
@@ -167,13 +175,13 @@ def _as_time(database: Any, text: str, first: str) -> str | None:
     """The expression that reads this text as times, if all of it reads in just one way. 01/02/2024 alone does not."""
     if not first[:4].isdigit():
         tried = ", ".join(f"try_strptime($1, '{pattern}')" for pattern in _DATE_FORMATS)
-        fits = database.execute(f"select {tried}", [first]).fetchone()
+        fits = database.execute(f"select {tried}", [first]).fetchall()[0]
         readings = [
             f"try_strptime({text}, '{p}')" for p, t in zip(_DATE_FORMATS, fits, strict=True) if t and t.year > 999
         ]
     else:
         readings = [f"try_cast({text} as timestamptz)::timestamp"]
-    whole = [r for r in readings if database.execute(f"select count({r}) = count({text}) from t").fetchone()[0]]
+    whole = [r for r in readings if database.execute(f"select count({r}) = count({text}) from t").fetchall()[0][0]]
     return whole[0] if len(whole) == 1 else None
 
 
