@@ -92,9 +92,9 @@ class _Variable:
         """A column that only rises still does, and one that is never negative stays so."""
         span = self.high - self.low or abs(self.high)
         if change == "up":
-            numbers = self.values[rows] + span if self.rises else self.high + span * (0.5 + draws)
+            numbers = self.values[rows] + span if self.rises else self.high + span * (1 + draws)
         else:
-            numbers = self.low * (0.1 + 0.8 * draws) if self.low >= 0 else self.low - span * (0.5 + draws)
+            numbers = self.low * (0.1 + 0.8 * draws) if self.low >= 0 else self.low - span * (1 + draws)
         limits = np.finfo(self.values.dtype) if self.values.dtype.kind == "f" else np.iinfo(self.values.dtype)
         numbers = np.clip(np.floor(numbers) if self.is_whole else numbers, limits.min, limits.max)
         return np.asarray(numbers.astype(self.values.dtype))
