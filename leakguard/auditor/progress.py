@@ -1,0 +1,20 @@
+"""Progress on standard error, once a run has proved long."""
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+_PATIENCE = 5.0  # seconds between lines
+_spoke = time.monotonic()
+
+
+def tracked(items: Sequence[Item], task: str) -> Iterator[Item]:
+    global _spoke
+    _spoke = time.monotonic()
+    for done, item in enumerate(items):
+        if time.monotonic() - _spoke > _PATIENCE:
+            print(f"leakguard: {task}, {done / len(items):.0%}", file=sys.stderr, flush=True)
+            _spoke = time.monotonic()
+        yield item
