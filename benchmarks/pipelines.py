@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 from scipy import ndimage, signal
 from sklearn.decomposition import PCA
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import LabelEncoder, StandardScaler
 
 
 def hourly(rows=2000, seed=0):
@@ -43,6 +43,12 @@ def _spoiled(column, value, length=1):
 def outage(rows=2000, seed=0):
     row = np.random.default_rng(seed).integers(100, rows - 100)
     return hourly(rows, seed).drop(range(row, row + 3)).reset_index(drop=True)
+
+
+def dip(rows=2000, seed=0):
+    """One value just below all the others."""
+    frame = _spoiled("load", np.nan)(rows, seed)
+    return frame.assign(load=(frame.load - frame.load.min() + 61).fillna(60))
 
 
 def holey(rows=2000, seed=0):
@@ -138,6 +144,22 @@ def _despiked(d, window):
     return d.load.mask(d.load > 500, window.median())
 
 
+def _smoothed(values):
+    return values.ewm(span=4).mean()
+
+
+def _finite(values):
+    return values.replace(np.inf, np.nan)
+
+
+def _ends_month(d):
+    return d.time.dt.is_month_end & (d.time.dt.hour == 23)
+
+
+def _codes_by(d, statistic):
+    return d.sky.map(d.groupby("sky").load.agg(statistic).rank(method="first") - 1)
+
+
 def _rebuilt_time(d):
     return d.assign(at=pd.to_datetime(d[["year", "month", "day", "hour"]])).sort_values("at").load.shift(1)
 
@@ -197,6 +219,9 @@ column("principal component", lambda d: PCA(1).fit_transform(d[["load", "temp"]]
 column("mean of the hour", lambda d: d.groupby(d.time.dt.hour).load.transform("mean"), ANY)
 column("target encoding", lambda d: d.groupby("sky").load.transform("mean"), ANY)
 column("frequency encoding", lambda d: d.sky.map(d.sky.value_counts()), ANY)
+column("categories ranked by the target", lambda d: _codes_by(d, "mean"), ANY)
+column("categories ranked by count", lambda d: _codes_by(d, "size"), ANY)
+column("dense rank", lambda d: d.load.rank(method="dense"), ANY)
 column("next text", lambda d: d.sky.shift(-1), 1)
 column("next category", lambda d: d.sky.astype("category").shift(-3), 3)
 column("next holiday, undeclared", lambda d: d.holiday.shift(-24), 24)
@@ -234,6 +259,9 @@ column("storm ahead", lambda d: d.sky.shift(-1) == "storm", 1, storm)
 column("one row a week", lambda d: d.load.mask(d.index % 168 == 77, d.load.shift(-1)), 1)
 column("one row", lambda d: d.load.mask(d.index == 777, d.load.shift(-3)), 3)
 column("day's mean an hour early", lambda d: _joined(d, _daily(d).shift(22, freq="h")), 1)
+column("lowest value interpolated", lambda d: _smoothed(d.load.mask(d.load < 60.5).interpolate()), 1, dip)
+column("infinite change backfilled", lambda d: _smoothed(_finite(d.visits.pct_change().fillna(0)).bfill()), 1, one_zero)
+column("last hour of a month", lambda d: _smoothed(d.load.mask(_ends_month(d), d.load.shift(-1))), 1)
 column("outage ahead", lambda d: d.time.diff(-1) < pd.Timedelta(hours=-1), 1, outage)
 case("outage interpolated", lambda d: d.set_index("time")[["load"]].asfreq("h").interpolate(), {"load": 1}, outage)
 case("outliers dropped", lambda d: d[d.load < d.load.quantile(0.99)], {None: ANY})
@@ -269,6 +297,9 @@ column("expanding target encoding", lambda d: d.groupby("sky").load.transform(la
 column("spike mended from the past", lambda d: _despiked(d, d.load.shift().rolling(3)), None, spike)
 column("fixed bins", lambda d: pd.cut(d.load, [0, 90, 110, np.inf]))
 column("category", lambda d: d.sky.astype("category"), None, storm)
+column("category codes", lambda d: d.sky.astype("category").cat.codes, None, holey)
+column("label encoder", lambda d: LabelEncoder().fit_transform(d.sky), None, storm)
+column("rounding by length", lambda d: (d.load.astype("float32") / len(d) * len(d)).astype(float))
 column("list of lags", lambda d: np.c_[d.visits, d.visits.shift(1, fill_value=0)].tolist())
 column("calendar", lambda d: np.sin(2 * np.pi * d.time.dt.hour / 24))
 column("weekend tomorrow", lambda d: d.time.dt.dayofweek.shift(-24) >= 5)
@@ -316,6 +347,8 @@ for word, by in (("lag", 2), ("lead", -2)):
         "only counts are kept": lambda d, f=made: f(d)[["visits", "x", "mean"]].dropna().reset_index(drop=True),
         "indexed by time": lambda d, f=made: f(d).set_index("time")[["x", "mean"]].dropna(),
         "newest first": lambda d, f=made: f(d)[::-1].reset_index(drop=True),
+        "last rows only": lambda d, f=made: f(d).tail(300),
+        "first rows only": lambda d, f=made: f(d).head(300),
         "shuffled": lambda d, f=made: f(d).sample(frac=1),
         "time renamed": lambda d, f=made: f(d)[["time", "x"]].dropna().rename(columns={"time": "ds"}),
         "time floored": lambda d, f=made: f(d).assign(time=_days(d)),
@@ -362,6 +395,7 @@ for table in (stacked, interleaved):
     for name, feature, ahead in (
         ("mean over sites", lambda d: d.groupby("time").load.transform("mean"), None),
         ("rank among sites", lambda d: d.groupby("time").load.rank(), None),
+        ("site's number", lambda d: d.groupby("site").ngroup(), None),
         ("fixed attribute", lambda d: d.groupby("site").area.transform("max"), None),
         ("trailing mean", lambda d: d.groupby("site").load.rolling(5).mean().droplevel(0), None),
         ("site's mean", lambda d: d.groupby("site").load.transform("mean"), ANY),

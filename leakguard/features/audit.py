@@ -61,7 +61,7 @@ def audit_features(
     if file and time and data.sheet.fields[time].dtype.kind == "O":
         file.times(time)  # names the cell that is no time
     with undisturbed():
-        history = History(data, time, _find(group, data.sheet.fields, where))
+        history = History(data, time, _find(group, data.sheet.fields, where), target)
         runner = Runner(pipeline, history.table, seed)
         try:
             base = runner.whole()
@@ -70,6 +70,8 @@ def audit_features(
         everywhere = ({**history.fields, **base.columns}, f"{where}, like the function's result,")
         labels, known = _find(label, *everywhere), _find(known_future, *everywhere)
         target = next(iter(_find(target, *everywhere)), None)
+        if target is not None and target in (history.clock, *history.groups):
+            raise LeakguardError(f"'{target}' tells rows apart, so it cannot be --target; name the column to forecast")
         series = int(history.series.max()) + 1
         report = FeatureReport(pipeline.name, pipeline.span, len(history.rows), history.count, series)
         report.notes = history.notes
@@ -89,7 +91,7 @@ def _probe(
         return
     given = [name for name in roles.known if name in history.fields]
     futures = Futures(history, given, roles.target, runner.seed)
-    bench = Bench(runner, history, base, alignment, futures, middle(history, runner.seed))
+    bench = Bench(runner, history, base, alignment, futures, middle(history, alignment, runner.seed))
     exempt = {*roles.labels, *roles.known, *({roles.target} - history.columns.keys())}
     report.exempt = [name for name in base.columns if name in exempt]
     report.columns = bench.watched = [name for name in base.columns if name not in exempt]
@@ -144,6 +146,13 @@ def _state_coverage(report: FeatureReport, bench: Bench, search: Search, excuses
         )
     elif deaf:
         report.not_checked.append(f"Where {listed(deaf)} came from: no change to the table's values had any effect.")
+    if coded := [name for name in bench.watched if name in bench.codes.renumbered and name not in search.leaks]:
+        report.notes.append(
+            f"The codes in {listed(coded)} shift when a new category appears. That is no leak, "
+            "but production needs a fixed list of categories."
+        )
+    if not any(varies(values) for name, values in bench.history.columns.items() if name != bench.history.time):
+        report.undecided.append("no value in the table ever changes, so a leak would not show; give real data")
     if not bench.watched:
         report.undecided.append("every column of the result is exempt; declare fewer with --label and --known-future")
 

@@ -9,6 +9,7 @@ import numpy as np
 from leakguard.features import rounding
 from leakguard.features.align import Alignment, Lookup
 from leakguard.features.cells import Array, Columns, differ, is_number, missing
+from leakguard.features.codes import Codes
 from leakguard.features.frames import Edit, Sheet
 from leakguard.features.futures import Change, Futures
 from leakguard.features.history import History
@@ -27,6 +28,7 @@ class Move(NamedTuple):
     distance: int
     cut: int
     trial: Trial
+    faint: bool = False  # no cell changed by more than a table of another length may round it
 
 
 class Outcome(NamedTuple):
@@ -45,6 +47,7 @@ class Bench:
         self.watched = list(base.columns)
         self.responsive: set[str] = set()  # columns that any change of values has moved, in any row
         self.reads_elsewhere = False
+        self.codes = Codes(history, base, alignment.rows)
         self._keys = alignment.keys(base, history.rows) or []
         self._lookup = Lookup(self._keys)
         self._outcomes: dict[tuple[int, Trial], Outcome | None] = {}
@@ -70,7 +73,9 @@ class Bench:
         if sheet is None or matches is None:
             return None
         if trial == "prefix" and cut == self.middle:
-            self.reads_elsewhere = sheet.length == self.base.length and bool((self.steps >= cut).any())
+            self.reads_elsewhere = sheet.length == self.base.length and bool(
+                (self.steps[matches[matches >= 0]] >= cut).any()
+            )
         elif trial not in REMOVALS:
             self._note_responses(sheet, matches)
         here = np.flatnonzero((matches >= 0) & watched[matches])
@@ -86,7 +91,8 @@ class Bench:
             if (changed := self._changed(name, there, values, trial)).size:
                 distances = self.distances(there[changed], cut)
                 best = changed[distances.argmax()]
-                moves[name] = Move(int(there[best]), values[best], int(distances.max()), cut, trial)
+                faint = trial in REMOVALS and self._is_faint(name, there[changed], values[changed])
+                moves[name] = Move(int(there[best]), values[best], int(distances.max()), cut, trial, faint)
         absent = watched.copy()
         absent[there] = False
         complete = not absent.any() and len(names) == len(self.watched)
@@ -149,6 +155,8 @@ class Bench:
         changed = np.flatnonzero(differ(before, values))
         if not changed.size or not (is_number(before) and is_number(values)):
             return changed
+        if self.codes.only_renumbered(name, before, values):
+            return changed[:0]
         if trial not in ("prefix", "skip") and len(rows) > 24 and missing(values).all():
             return changed[:0]  # one value out of range has spread through a transform of the whole column
         if "f" not in (before.dtype.kind, values.dtype.kind):
@@ -157,6 +165,12 @@ class Bench:
         if not (sizes <= self._ceilings[name]).any():
             return changed
         return changed.compress(~(sizes <= min(self._ceilings[name], self._floors.get(name, np.inf))))
+
+    def _is_faint(self, name: str, rows: Array, values: Array) -> bool:
+        column = self.base.columns[name]
+        if column.dtype.kind != "f" or not is_number(values):
+            return False
+        return bool((np.abs(column[rows].astype("float64") - values) <= rounding.by_length(column)).all())
 
     @cached_property
     def _ceilings(self) -> dict[str, float]:

@@ -16,7 +16,7 @@ from leakguard.features.futures import FEW_VALUES
 from leakguard.features.history import History
 
 FEWEST, USUAL = 12, 24
-ALWAYS, LIKELY, POSSIBLE, SPARE = range(4)
+ALWAYS, LIKELY, POSSIBLE, EXTREME, SPARE = range(5)
 
 
 class Clue(NamedTuple):
@@ -41,15 +41,16 @@ class _Line(NamedTuple):
         return self.steps[ends] + 1, ends - starts + 1
 
 
-def middle(history: History, seed: int) -> int:
+def middle(history: History, alignment: Alignment, seed: int) -> int:
     """A cut with a long past and a long future, and, if there is one, a full row on either side."""
     complete = np.ones(history.count, bool)
     for values in history.columns.values():
         if (absent := missing(values)).mean() < 0.2:
             complete[history.steps[absent]] = False
-    start = int(np.quantile(history.steps, np.random.default_rng(seed).uniform(0.5, 0.6)))
+    steps = alignment.steps.clip(0, history.count - 1)  # the result may cover only a part of the table
+    start = int(np.quantile(steps, np.random.default_rng(seed).uniform(0.5, 0.6)))
     fit = np.flatnonzero(complete[:-1] & complete[1:]) + 1
-    fit = fit[(fit >= start) & (fit < start + history.count // 5)]
+    fit = fit[(fit >= start) & (fit < start + np.ptp(steps) // 5)]
     return int(fit[0]) if fit.size else min(max(start, 1), history.count - 1)
 
 
@@ -65,6 +66,7 @@ def plan(history: History, result: Sheet, alignment: Alignment, first: int, want
         if cuts.size and not chosen[cuts].any() and (rank == ALWAYS or chosen.sum() < (wanted or USUAL)):
             chosen[cuts.min()] = True
     unused = random.permutation(np.flatnonzero(~chosen[1 : last + 1]) + 1)
+    unused = unused[np.argsort(unused <= alignment.steps.min(), kind="stable")]  # no row lies before these
     chosen[unused[: max((wanted or FEWEST) - int(chosen.sum()), 0)]] = True
     return [first, *(int(cut) for cut in np.flatnonzero(chosen) if cut != first)]
 
@@ -89,6 +91,10 @@ def _table_clues(history: History) -> Iterator[Clue]:
         jumps = np.where(line.continues, np.diff(history.ticks[line.order]), 0)
         for found in (jumps > 1.5, jumps >= max(jumps.max(), 1.5)):
             yield Clue(LIKELY, line.steps[1:][found][-1:])
+    if history.times is not None and history.times.dtype.kind == "M":
+        for unit in ("Y", "M"):  # where a period's total is joined an instant too early
+            periods = history.times[line.order].astype(f"datetime64[{unit}]")
+            yield Clue(POSSIBLE, line.steps[1:][line.continues & (periods[1:] != periods[:-1])])
     for name, column in history.columns.items():
         if name == history.clock or name in history.groups:
             continue
@@ -108,7 +114,10 @@ def _table_clues(history: History) -> Iterator[Clue]:
 
 
 def _odd_values(values: Array, absent: Array, line: _Line) -> Iterator[Clue]:
-    """Rare categories, and the zeros, sentinels and spikes that stand in for gaps."""
+    """Rare categories, and the zeros, sentinels and spikes that stand in for gaps.
+
+    Whatever limit a function cleans a column by, the column's extremes lie beyond it.
+    """
     codes, kinds = pd.factorize(values)
     counts = np.bincount(codes[~absent])
     if len(kinds) <= FEW_VALUES:
@@ -120,8 +129,12 @@ def _odd_values(values: Array, absent: Array, line: _Line) -> Iterator[Clue]:
         spread = ranked[len(ranked) * 3 // 4] - ranked[len(ranked) // 4]
         for odd, neighbour in ((ranked[0], ranked[2]), (ranked[-1], ranked[-3]), (0.0, np.inf)):
             ends, lengths = line.runs(values == odd)
-            if ends.size and abs(odd - neighbour) > spread / 2:
-                yield Clue(LIKELY, ends[lengths == lengths.max()])
+            if not ends.size:
+                continue
+            stands_out, longest = abs(odd - neighbour) > spread / 2, ends[lengths == lengths.max()]
+            yield Clue(LIKELY if stands_out else EXTREME, longest)
+            if stands_out:
+                yield Clue(EXTREME, longest + 1)  # a change or a ratio is odd one row later
 
 
 def _result_clues(history: History, result: Sheet, alignment: Alignment) -> Iterator[Clue]:

@@ -33,6 +33,8 @@ class Excuses:
             return True
         if self.history.clock in self.known:
             return name in self.from_clock
+        if not self.history.time and self.history.times is not None and self.history.times.dtype.kind != "M":
+            return False  # numbers that rise by one tell rows apart, yet may be the measurement itself
         is_near = move.distance <= self.history.steps_before(move.cut).max() // 2
         return is_near and self.history.ticks is not None and name in self.from_clock
 

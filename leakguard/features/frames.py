@@ -121,6 +121,8 @@ def read(result: Any) -> Sheet:
         return parts[0]._replace(columns=_named(pair for part in parts for pair in part.columns.items()))
     if is_polars(result):
         return _read_polars(result)
+    if hasattr(type(result), "toarray"):  # a sparse matrix
+        result = result.toarray()
     if isinstance(result, pd.Series):
         result = result.to_frame("feature" if result.name is None else result.name)
     elif isinstance(result, Mapping) and any(map(is_polars, result.values())):

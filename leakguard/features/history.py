@@ -16,7 +16,7 @@ FEWEST_STEPS = 3
 class History:
     """Rows that share a time are one step. A table whose series are each in time order keeps its layout."""
 
-    def __init__(self, table: Table, time: str | None, groups: Sequence[str]) -> None:
+    def __init__(self, table: Table, time: str | None, groups: Sequence[str], target: str | None) -> None:
         self.table, self.time, self.groups = table, time, list(groups)
         self.rows = np.arange(table.sheet.length)
         self.file_rows = self.rows
@@ -26,7 +26,7 @@ class History:
             raise LeakguardError(f"the table has {self.count} steps in time, and at least {FEWEST_STEPS} are needed")
         if (np.diff(self.steps[np.argsort(self.series, kind="stable")])[self.continues] < 0).any():
             self._sort()
-        self.clock, self.times = self._find_clock()
+        self.clock, self.times = self._find_clock(target)
         self.ticks = self._find_ticks()
 
     def _measure(self) -> None:
@@ -64,7 +64,7 @@ class History:
         self.notes.append(f"The rows were not in time order, so the function was given them sorted by '{self.time}'.")
         self._measure()
 
-    def _find_clock(self) -> tuple[str | None, Array | None]:
+    def _find_clock(self, target: str | None) -> tuple[str | None, Array | None]:
         """The column that tells rows apart: the declared time, or else one of times or rising whole numbers."""
         if self.time:
             if len(self._pairs) < len(self.rows) and not self.groups:
@@ -80,7 +80,7 @@ class History:
                 if (times[1:] < times[:-1]).any():
                     self.notes.append(f"'{name}' goes back in time, yet file order was taken as time. Pass --time.")
                 return name, times
-            if times.dtype.kind in "iu" and (np.diff(times) == 1).all():
+            if times.dtype.kind in "iu" and (np.diff(times) == 1).all() and name.casefold() != str(target).casefold():
                 return name, times
         return None, None
 

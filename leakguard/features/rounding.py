@@ -16,8 +16,19 @@ MARGIN = 100
 
 def ceiling(values: Array) -> float:
     """A change beyond this is never put down to rounding."""
+    spread, size = _spread_and_size(values)
+    return max(1e-3 * spread, 1e-5 * size, 1e-12)
+
+
+def by_length(values: Array) -> float:
+    """A change this small, which the table's length causes and no later value does, is rounding."""
+    spread, size = _spread_and_size(values)
+    return min(1e-3 * (spread or size), 1e-6 * size)
+
+
+def _spread_and_size(values: Array) -> tuple[float, float]:
     finite = values[np.isfinite(values)].astype("float64")
-    return max(1e-3 * float(finite.std()), 1e-5 * float(np.abs(finite).max()), 1e-12) if finite.size else 0.0
+    return (float(finite.std()), float(np.abs(finite).max())) if finite.size else (0.0, 0.0)
 
 
 def floors(

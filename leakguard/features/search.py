@@ -70,13 +70,13 @@ class Search:
         if name in self.leaks and self.leaks[name].trial in REMOVALS:
             self.leaks[name] = move
             return
-        for change in CHANGES[: 1 if name in self.leaks else None]:
+        for change in CHANGES[: 1 if name in self.leaks or move.faint else None]:
             outcome = self.bench.trial(move.cut, change)
             if outcome and name in outcome.moves:
                 found = [outcome.moves[name], *([self.leaks[name]] if name in self.leaks else [])]
                 self.leaks[name] = max(found, key=lambda one: one.distance)
                 return
-        if name in self.leaks or self.excuses.is_short(name, move):
+        if name in self.leaks or move.faint or self.excuses.is_short(name, move):
             return
         if self.excuses.lasting(name, move):
             self._excused.add(name)
