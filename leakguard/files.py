@@ -13,7 +13,7 @@ def shown(path: str | os.PathLike[str]) -> str:
     return os.fspath(path).replace(os.sep, "/")
 
 
-def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
+def write_atomically(path: str | os.PathLike[str], data: bytes, *, durable: bool = True) -> None:
     """Replace the file whole or not at all, keeping its permissions and any link that points to it."""
     target = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(target), f".leakguard-{os.urandom(6).hex()}.tmp")
@@ -25,7 +25,8 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
         with open(draft, "xb") as file:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         with suppress(FileNotFoundError):
             os.chmod(draft, os.stat(target).st_mode)
         os.replace(draft, target)

@@ -1,0 +1,136 @@
+"""Whether a value computed over a whole series ends up in a model's data."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from leakguard.lint.flow.values import Value, constant, reach
+from leakguard.lint.model.arithmetic import linear, steps
+from leakguard.lint.model.columns import (
+    FITS,
+    PREDICTS,
+    Fate,
+    columns_read,
+    fate,
+    is_transformer,
+    lineage,
+    parts_of,
+    sources,
+)
+from leakguard.lint.model.program import Program
+from leakguard.lint.model.splits import parts_behind, split_at
+from leakguard.lint.model.words import AHEAD, KNOWN_AHEAD, LABELS, says
+
+_PREPARES = frozenset(
+    (
+        "feature",
+        "features",
+        "preprocess",
+        "preprocessing",
+        "prepare",
+        "indicators",
+        "engineer",
+        "engineering",
+        "clean",
+        "load",
+        "dataset",
+        "denoise",
+    )
+)
+_DRAWS = frozenset(
+    ("plot", "scatter", "bar", "hist", "imshow", "lineplot", "fill_between", "Scatter", "line", "boxplot", "line_chart")
+)
+
+
+class Destination(NamedTuple):
+    at: Value | None
+    label: str
+
+
+def inside_a_window(program: Program, call: Value) -> bool:
+    """Whether the call sees only one window, the past up to a moving point, a model's tensors or its forecasts."""
+    if any(frame.function is not None and frame.function.name in ("forward", "call") for frame in call.frame.chain()):
+        return True
+    for value in lineage(call):
+        if value.op in ("input", "batch") or (value.is_call(*PREDICTS) and not is_transformer(value.base)):
+            return True
+        if value.op == "item" and value.base is not None and value.base.is_call("rolling", "expanding"):
+            return True
+        if value.op == "index" and (rows := parts_of(value.args[0])[0]).op == "slice" and steps(linear(rows.args[1])):
+            return True
+    return False
+
+
+def is_known_ahead(call: Value) -> bool:
+    read = columns_read(call)
+    return bool(read) and all(says((name,), KNOWN_AHEAD) for name in read)
+
+
+def newest_first(value: Value) -> bool:
+    """Whether the rows were last put in descending order."""
+    flipped = False
+    for each in reach((value,), lambda v: sources(v)[:1]):
+        if each.is_call("sort_values", "sort_index", "sort"):
+            descending = constant(each.kwargs.get("descending")) or constant(each.kwargs.get("ascending")) is False
+            return flipped != bool(descending)
+        if each.op == "index" and (rows := parts_of(each.args[0])[0]).op == "slice" and constant(rows.args[2]) == -1:
+            flipped = not flipped
+    return False
+
+
+def is_reversed(value: Value) -> bool:
+    """`series[::-1]`, in the same expression."""
+    chain = reach((value,), lambda v: () if v.names else sources(v)[:1])
+    cuts = (parts_of(each.args[0])[0] for each in chain if each.op == "index" and not each.names)
+    return any(rows.op == "slice" and constant(rows.args[2]) == -1 for rows in cuts)
+
+
+def first_names(found: Fate) -> Iterator[str]:
+    """The first column or variable that the value is kept in."""
+    for carried in found.reached.values():
+        if names := carried.columns or carried.value.names[:1]:
+            yield from names
+            return
+
+
+def looks_like_a_label(found: Fate) -> bool:
+    return found.label is not None or says(first_names(found), LABELS | AHEAD) or says(found.names, LABELS)
+
+
+def destination(program: Program, call: Value, found: Fate | None = None) -> Destination | None:
+    """Where the result of a call on a whole series is used for training or testing."""
+    if inside_a_window(program, call) or is_known_ahead(call):
+        return None
+    found = found or fate(call)
+    if found.feature is not None:
+        return Destination(found.feature.value, "it becomes a model's input here")
+    if found.label is not None:
+        return None
+    for value in found.reached:
+        if split_at(value):
+            return Destination(value, "split here, after the future was mixed in")
+    if found.saved is not None:
+        return Destination(found.saved, "saved here")
+    column = next((each for each in found.reached.values() if each.value.op == "store" and each.columns), None)
+    function = call.frame.function
+    if found.returned is not None and (column or (function is not None and says((function.name,), _PREPARES))):
+        return Destination(None, "")
+    drawn = any(
+        user.name in _DRAWS or user.lib in ("matplotlib", "seaborn", "plotly")
+        for value, each in found.reached.items()
+        if not each.columns
+        for user in value.users
+    )
+    modelled = any(not is_transformer(fit.base) for fit in program.calls(*FITS))
+    return Destination(None, "") if column and not drawn and not modelled else None
+
+
+def feature_destination(program: Program, call: Value) -> Destination | None:
+    """As `destination`, for a value that may be a label, and so may look ahead."""
+    found = fate(call)
+    if looks_like_a_label(found) and not (found.feature and found.feature.sure):
+        return None
+    return destination(program, call, found)
+
+
+def only_training_rows(call: Value) -> bool:
+    return parts_behind(call) == {"train"}

@@ -1,0 +1,127 @@
+"""What an attention mask holds for an earlier step, the same step, and a later one."""
+
+import operator
+from collections.abc import Callable
+from math import inf
+from typing import Any, NamedTuple
+
+from leakguard.lint.flow.values import Value, constant, members, options
+from leakguard.lint.model.axes import positions
+
+HIDDEN = -1e3  # an added score this low hides a step
+_SAME = frozenset(
+    {"to", "cuda", "cpu", "contiguous", "clone", "detach", "view", "reshape", "expand", "repeat", "unsqueeze", "tile"}
+    | {"expand_dims", "tensor", "from_numpy", "as_tensor", "constant", "convert_to_tensor", "Parameter", "Variable"}
+    | {"type_as", "expand_as", "to_dense", "data", "repeat_interleave"}
+)
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    **{"Eq": operator.eq, "NotEq": operator.ne, "Lt": operator.lt, "Gt": operator.gt, "LtE": operator.le},
+    **{"GtE": operator.ge, "Add": operator.add, "Sub": operator.sub, "USub": operator.neg, "Invert": operator.not_},
+    **{"eq": operator.eq, "ne": operator.ne, "equal": operator.eq, "logical_not": operator.not_},
+    **{
+        "Mult": lambda a, b: a and b and a * b,
+        "BitAnd": lambda a, b: bool(a and b),
+        "BitOr": lambda a, b: bool(a or b),
+    },
+}
+
+
+class Mask(NamedTuple):
+    past: float
+    present: float
+    future: float
+
+    @property
+    def is_boolean(self) -> bool:
+        return all(isinstance(cell, bool) for cell in self)
+
+
+def mask_of(value: Value | None, depth: int = 0) -> Mask | None:
+    """None if the mask cannot be worked out."""
+    if value is None or depth > 30:
+        return None
+    name, deeper = value.name.rstrip("_"), depth + 1
+    if (number := _number(value)) is not None:
+        return Mask(number, number, number)
+    if value.op == "phi":
+        found = {mask_of(option, deeper) for option in options(value) if constant(option, 0) is not None}
+        return found.pop() if len(found) == 1 else None
+    if value.op == "input":
+        return mask_of(value.args[0], deeper)
+    if name == "generate_square_subsequent_mask":
+        return Mask(0.0, 0.0, -inf)
+    if name.removesuffix("_like") in ("ones", "zeros", "full") and value.op == "call":
+        fill = _number(value.arg(1, "fill_value")) if name.startswith("full") else float(name.startswith("ones"))
+        return None if fill is None else _cast(Mask(fill, fill, fill), value.kwargs.get("dtype"))
+    if name in _OPERATORS:
+        operands = [mask_of(part, deeper) for part in value.inputs]
+        known = [each for each in operands if each]
+        return (
+            Mask(*map(_OPERATORS[name], *known))
+            if len(known) == len(operands) == 1 + (name not in ("USub", "Invert", "logical_not"))
+            else None
+        )
+    mask = mask_of(value.subject, deeper) if value.op in ("call", "attr", "index") else None
+    return mask and _changed(mask, value, name, deeper)
+
+
+def _changed(mask: Mask, value: Value, name: str, depth: int) -> Mask | None:
+    zero = False if mask.is_boolean else 0.0
+    if value.op == "index":
+        plain = all(part.op == "slice" or constant(part, 0) is None for _, part in positions(value.args[0], 4))
+        return mask if plain else None
+    if name in ("triu", "tril"):
+        given = value.option(0, "diagonal", "k")
+        if not isinstance(offset := 0 if given is None else constant(given), int):
+            return None
+        kept = [(step >= offset if name == "triu" else step <= offset) for step in (-1, 0, 1)]
+        return Mask(*(cell if keep else zero for cell, keep in zip(mask, kept, strict=True)))
+    if name == "band_part" and len(value.args) == 3:
+        lower, upper = (constant(bound) for bound in value.args[1:])
+        return Mask(mask.past if lower != 0 else zero, mask.present, mask.future if upper != 0 else zero)
+    if name in ("transpose", "t", "T"):
+        return Mask(*reversed(mask))
+    if name == "masked_fill":
+        where, fill = mask_of(value.option(0, "mask"), depth), _number(value.option(1, "value"))
+        return (
+            None
+            if where is None or fill is None
+            else Mask(*(fill if w else cell for w, cell in zip(where, mask, strict=True)))
+        )
+    if name in ("bool", "float"):
+        return Mask(*map(bool if name == "bool" else float, mask))
+    if name in ("type", "astype", "cast", *_SAME):
+        return _cast(mask, value.kwargs.get("dtype") or next(iter(members(value.option(0))), None))
+    return None
+
+
+def _cast(mask: Mask, kind: Value | None) -> Mask:
+    name = str(constant(kind) or (kind.name if kind else "")).lower()
+    return Mask(*map(bool, mask)) if "bool" in name else Mask(*map(float, mask)) if name.startswith("float") else mask
+
+
+def _number(value: Value | None) -> float | None:
+    if value is not None and value.op == "ref" and value.name.lower() == "inf":
+        return inf
+    if value is not None and value.name == "USub" and (positive := _number(value.args[0])) is not None:
+        return -positive
+    data = constant(value)
+    return data if isinstance(data, int | float) else None
+
+
+def fault(given: Value | None, true_hides: bool, additive: bool = True) -> str | None:
+    """Why a step can attend to later ones under this mask; None if it cannot, or if that is not known."""
+    if given is None or all(constant(option, 0) is None for option in options(given)):
+        return "has no causal mask"
+    if (mask := mask_of(given)) is None:
+        return None
+    if additive and not mask.is_boolean:
+        if mask.future - max(mask.past, mask.present) <= HIDDEN:
+            return None
+        if set(mask) == {0, 1}:
+            return "gets a float mask of ones and zeros, which is added to the scores and hides nothing"
+    elif bool(mask.future) == true_hides:
+        return None
+    elif bool(mask.past) == true_hides:
+        return f"gets a mask the wrong way round: here True {'hides' if true_hides else 'allows'} a step"
+    return "gets a mask that does not hide later steps"

@@ -1,0 +1,141 @@
+"""Making a bidirectional layer run forward only, where the code around it still fits the halved width."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from leakguard.lint.flow.values import Value, constant, members, reach
+from leakguard.lint.model import layers as facts
+from leakguard.lint.model.arithmetic import add, linear
+from leakguard.lint.model.axes import REDUCTIONS, positions
+from leakguard.lint.model.columns import is_everything
+from leakguard.lint.model.directions import Backward
+from leakguard.lint.model.layers import setting, use_of
+from leakguard.lint.model.program import Program
+from leakguard.lint.rule import Change
+
+_ANY_WIDTH = frozenset(
+    {"Dropout", "SpatialDropout1D", "GaussianNoise", "Activation", "ReLU", "LeakyReLU", "GELU", "ELU", "Tanh", "SiLU"}
+    | {"Sigmoid", "Identity", "dropout", "relu", "leaky_relu", "gelu", "tanh", "sigmoid", "contiguous", "to", "float"}
+    | {"transpose", "permute", "squeeze", "unsqueeze", "pad_packed_sequence"}
+    | REDUCTIONS
+)
+# Keras layers size themselves. These pass the width on, and the next ones replace it.
+_KERAS_PASSES = (
+    *facts.GLOBAL_POOLING,
+    *facts.KERAS_POOLING,
+    "BatchNormalization",
+    "LayerNormalization",
+    "Flatten",
+    "RepeatVector",
+    "Concatenate",
+    "concatenate",
+)
+_KERAS_ENDS = ("Dense", "TimeDistributed", "Bidirectional", "Conv1D", *facts.KERAS_RECURRENT)
+_TORCH_SIZES = {"Linear": "in_features", "LayerNorm": "normalized_shape", "BatchNorm1d": "num_features"}
+_TORCH_SIZES |= dict.fromkeys(facts.TORCH_RECURRENT, "input_size")
+_FOLLOWS_THE_FLAG = r"(?i)direction|bidir"
+
+
+def one_way(program: Program, found: Backward) -> list[Change]:
+    layer = found.at
+    if not (uses := program.uses_of(layer)) or found.unknown:
+        return []
+    if layer.name == "Bidirectional":
+        plain = constant(setting(layer, "merge_mode"), "") is not None and not facts.has_flag(layer, "return_state")
+        plain &= not facts.has_flag(layer, "go_backwards") and "initial_state" not in {
+            k for use in uses for k in use.result.kwargs
+        }
+        fits = plain and all(_keras_fits(each) for use in uses for each in _consumers(use.result))
+        return [Change(layer, "unwrap")] if fits else []
+    if layer.lib != "torch" or (switch := found.switch) is None or not isinstance(switch.node, ast.Constant):
+        return []
+    changes: list[Change | None] = [Change(switch, "replace", ("False",)) if switch.node.value is True else None]
+    for use in uses:
+        changes += _torch_states(layer, use.result)
+        for user in use.result.users:
+            if user.op == "index" and constant(user.args[0]) == 0:
+                changes += (change for each in _consumers(user) for change in _torch_width(layer, each))
+            elif user.op != "index" or any(not _hands_on(each) for each in reach((user,), lambda v: v.users)):
+                return []  # the final states have one row for each direction
+    return [] if None in changes else list(dict.fromkeys(filter(None, changes)))
+
+
+def _hands_on(value: Value) -> bool:
+    return value.op in ("index", "list", "output", "returned", "phi") and not (
+        value.op == "index" and value.name != "unpacked"
+    )
+
+
+def _passes(value: Value) -> bool:
+    """Whether the value keeps the width of its input, whatever that is."""
+    if value.op == "index":
+        return all(n < 2 or is_everything(part) for n, part in positions(value.args[0], 3))
+    layer = value.base if value.op == "apply" else value
+    keras = layer is not None and layer.lib == "keras" and layer.name in _KERAS_PASSES
+    torch_norm = layer is not None and layer.lib == "torch" and layer.name in ("LayerNorm", "BatchNorm1d")
+    return (
+        value.op in ("phi", "list")
+        or (value.op in ("apply", "call") and value.name in _ANY_WIDTH)
+        or keras
+        or torch_norm
+    )
+
+
+def _consumers(result: Value) -> Iterator[Value]:
+    """Everything that sees the layer's width."""
+    walk = reach((result,), lambda value: value.users if value is result or _passes(value) else ())
+    return (value for value in walk if value is not result)
+
+
+def _keras_fits(value: Value) -> bool:
+    return _passes(value) or (
+        value.op == "apply" and value.name in _KERAS_ENDS and not value.kwargs.keys() - {"training", "mask"}
+    )
+
+
+def _torch_width(layer: Value, value: Value) -> Iterator[Change | None]:
+    use = use_of(value) if value.op == "apply" else None
+    if use and use.layer.lib == "torch" and use.layer.name in _TORCH_SIZES:
+        yield from _halved(
+            layer, use.layer.arg(0, _TORCH_SIZES[use.layer.name]), layer.arg(1, "hidden_size"), use.layer
+        )
+    elif not (_passes(value) or value.name == "LazyLinear"):
+        yield None
+
+
+def _torch_states(layer: Value, applied: Value) -> Iterator[Change | None]:
+    for state in members(applied.arg(1, "hx")):
+        made = next(
+            (each for each in reach((state,), lambda v: filter(None, (v.subject,))) if each.is_call("zeros", "randn")),
+            None,
+        )
+        if made is not None and made.args:
+            yield from _halved(layer, members(made.args[0])[0], setting(layer, "num_layers"), made)
+        elif constant(state, 0) is not None:
+            yield None
+
+
+def _halved(layer: Value, size: Value | None, single: Value | None, owner: Value) -> Iterator[Change | None]:
+    """The edit that turns `size` from twice `single` into `single`: none if it follows the flag, None if it cannot."""
+    if size is None:
+        yield None
+        return
+    source, node = size.frame.source, size.node
+    if (
+        re.search(
+            _FOLLOWS_THE_FLAG, " ".join((source.segment(size.place), source.lines[node.lineno - 1].partition("#")[0]))
+        )
+        and size.place.line != layer.place.line
+    ):
+        return
+    twice = not add(linear(size), linear(single) if single else {1: 1}, -2)
+    if twice and isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
+        kept = [a for a, b in ((node.left, node.right), (node.right, node.left)) if getattr(b, "value", None) == 2]
+        yield Change(size, "replace", (ast.unparse(kept[0]),)) if kept and owner.holds(size) else None
+    else:
+        yield (
+            Change(size, "replace", (str(size.data // 2),))
+            if twice and owner.holds(size) and type(size.data) is int
+            else None
+        )

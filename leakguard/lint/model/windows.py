@@ -1,0 +1,196 @@
+"""How a series is cut into input windows and targets."""
+
+from collections.abc import Iterator, Sequence
+from itertools import permutations
+from typing import Literal, NamedTuple
+
+from leakguard.lint.flow.values import Frame, Value, constant, reach
+from leakguard.lint.model.arithmetic import Sum, add, least, linear, sign, steps
+from leakguard.lint.model.columns import is_everything, parts_of, sources
+from leakguard.lint.model.words import FEATURES, HELD_OUT, LABELS, TRAIN, says
+
+GENERATORS = ("timeseries_dataset_from_array", "TimeseriesGenerator")
+Kind = Literal["shifted", "after", "inside"]
+LABEL = {
+    "shifted": "targets are the inputs shifted ahead, one for each step",
+    "after": "targets lie after the input window",
+}
+
+
+class Window(NamedTuple):
+    kind: Kind  # targets are the window moved ahead, lie after it, or lie inside it
+    inputs: Value
+    targets: Value
+
+
+class _Cut(NamedTuple):
+    value: Value
+    start: Sum
+    stop: Sum | None  # None for a single row
+
+
+def find_windows(values: Sequence[Value]) -> list[Window]:
+    moving: dict[Frame, list[_Cut]] = {}
+    fixed: dict[tuple[Value, int], list[tuple[Value, Value]]] = {}
+    found: list[Window] = []
+    for value in values:
+        if value.op == "index" and value.base is not None and value.name != "unpacked":
+            rows, dimension = _rows(value)
+            if (cut := _moving(value, rows)) is not None:
+                moving.setdefault(value.frame, []).append(cut)
+            elif rows.op == "slice" or constant(rows) == -1:
+                base = value.base.base if value.base.name in ("iloc", "values") else value.base
+                fixed.setdefault((base or value.base, dimension), []).append((value, rows))
+        elif value.is_call(*GENERATORS):
+            found += _generated(value)
+    for cuts in moving.values():
+        found += (w for pair in permutations(cuts[:40], 2) if (w := _compared(*pair)))
+    for (base, dimension), slices in fixed.items():
+        found += (
+            w for pair in permutations(slices[:12], 2) if (w := _complementary(base, dimension, *pair[0], *pair[1]))
+        )
+    return found
+
+
+def _rows(index: Value) -> tuple[Value, int]:
+    """The part of a key that picks steps, and its axis: the first, or the second after a bare colon."""
+    key = index.args[0]
+    if key.op == "list" and key.name == "tuple" and len(key.args) > 1 and is_everything(key.args[0]):
+        return key.args[1], 1
+    return parts_of(key)[0], 0
+
+
+def _moving(index: Value, rows: Value) -> _Cut | None:
+    if rows.is_call("range", "arange") and len(rows.args) > 1 or rows.op == "slice":
+        start, stop = linear(rows.args[0]), linear(rows.args[1])
+        if not steps(stop) and rows.args[1].is_call("min"):
+            stop = next((total for bound in rows.args[1].args if steps(total := linear(bound))), stop)
+        elif not steps(stop) and (inner := next((a for a in rows.args[1].args if a.is_call("min")), None)):
+            bounded = next((total for bound in inner.args if steps(total := linear(bound))), {})
+            stop = add(add(stop, linear(inner), -1), bounded)
+        if not steps(start) or not steps(stop):
+            return None
+        inclusive = index.base is not None and index.base.name == "loc" and rows.op == "slice"
+        offset = row_offset(index.base)
+        return _Cut(index, add(start, offset), add(add(stop, offset), {1: inclusive}))
+    if rows.op in ("item", "binop", "param") and steps(start := linear(rows)):
+        return _Cut(index, add(start, row_offset(index.base)), None)
+    return None
+
+
+def row_offset(value: Value | None) -> Sum:
+    """How far ahead of its table a value's rows lie, through `[k:]` and `shift(-k)`."""
+    total: Sum = {}
+    for _ in range(200):
+        if value is None:
+            break
+        if value.is_call("shift", "roll") and (amount := value.option(0, "periods", "shift", "n")):
+            total = add(total, linear(amount), -1)
+        elif value.op == "index" and (rows := parts_of(value.args[0])[0]).op == "slice":
+            total = add(total, linear(rows.args[0]))
+        above = sources(value)
+        value = above[0] if above else None
+    return total
+
+
+def _compared(window: _Cut, target: _Cut) -> Window | None:
+    if window.stop is None or steps(window.start) != steps(target.start) or window.value.base is target.value:
+        return None
+    lead, gap = add(target.start, window.start, -1), add(target.start, window.stop, -1)
+    overhang = add(target.stop or add(target.start, {1: 1}), window.stop, -1)
+    kind: Kind
+    if (low := least(gap)) is not None and low >= 0:
+        kind = "after"
+    elif target.stop is not None and lead == overhang and (least(lead) or 0) > 0:
+        kind = "shifted"
+    elif gap == {1: -1} or (set(gap) == {1} and target.stop is None and (least(lead) or 0) > 0):
+        kind = "inside"
+    elif target.stop is not None and (least(overhang) or 0) > 0 and lead:
+        kind = "after"  # the overlap is a decoder's start token
+    else:
+        return None
+    if len(window.stop) == len(window.start) and add(window.stop, window.start, -1) == {1: 1}:
+        return None
+    return Window(kind, window.value, target.value) if _may_be_pair(window.value, target.value) else None
+
+
+def _complementary(base: Value, dimension: int, first: Value, head: Value, second: Value, tail: Value) -> Window | None:
+    """`w[:-1]` with `w[1:]`, `w[-1]` or `w[-h:]`."""
+    if head.op != "slice" or constant(head.args[0], 1) or constant(head.args[1], 0) is None:
+        return None
+    stop, start = linear(head.args[1]), linear(tail.args[0] if tail.op == "slice" else tail)
+    if not start or not _may_be_pair(first, second) or not _roles(second) & {"label", "paired"}:
+        return None
+    if sign(head.args[1]) == -1 and start == add({}, stop, -1) and constant(tail.args[1], 0) is None:
+        return Window("shifted", first, second)
+    whole_window = dimension == 1 or base.op == "item" or first.frame.function is not None and base.op == "index"
+    splits = says((*first.names, *second.names), TRAIN | HELD_OUT) and not says(second.names, LABELS)
+    if start == stop and whole_window and not splits and (dimension == 0 or tail.op == "slice"):
+        return Window("after", first, second)
+    return None
+
+
+def _generated(call: Value) -> Iterator[Window]:
+    data, targets = call.arg(0, "data"), call.arg(1, "targets")
+    if data is not None and targets is not None and constant(targets, 0) is not None:
+        lead = add(row_offset(targets), row_offset(data), -1)
+        aligned = call.name == "TimeseriesGenerator" or lead  # which alone takes the target after each window
+        yield Window("after" if aligned else "inside", data, targets if aligned else call)
+
+
+def _roles(value: Value) -> set[str]:
+    """What the first names that a cut gets, and its place in a pair, say that it is."""
+    roles = set()
+    for each in reach((value,), lambda v: () if says(v.names, FEATURES | LABELS) else _carriers(v)):
+        roles |= {"label"} if says(each.names[:1], LABELS) else {"feature"} if says(each.names[:1], FEATURES) else set()
+        if any(user.name == "tuple" and each in user.args[1:] for user in each.users):
+            roles.add("paired")
+    return roles
+
+
+def _carriers(value: Value) -> Iterator[Value]:
+    for user in value.users:
+        if user.frame is value.frame and user.name != "tuple" and user.op != "binop" and (value in sources(user)):
+            yield user
+
+
+def _may_be_pair(inputs: Value, targets: Value) -> bool:
+    if any(user.op == "binop" and user in targets.users for user in inputs.users):
+        return False  # a difference of neighbours
+    given, wanted = _roles(inputs), _roles(targets)
+    return (
+        "label" not in given - {"feature"} or "feature" in given or ("label" in wanted and "feature" not in wanted)
+        if wanted != {"feature"}
+        else False
+    )
+
+
+def is_label(window: Window) -> bool:
+    return window.targets.op == "call" or bool(_roles(window.targets) & {"label", "paired"})
+
+
+def is_window(value: Value) -> bool:
+    """Whether the value is one sample's stretch of a series: `series[i : i + n]`, or an item of a list of windows."""
+    if value.op != "index":
+        return False
+    rows = parts_of(value.args[0])[0]
+    if rows.op != "slice" or not (start := linear(rows.args[0])):
+        return False
+    stop = linear(rows.args[1])
+    return any(key != 1 and stop.get(key) == amount for key, amount in start.items())
+
+
+def same_series(window: Window) -> bool:
+    """Whether the targets' column may be among the inputs, unshifted."""
+    if window.targets.op == "call":
+        return window.targets.arg(1, "targets") is window.inputs or _origin(window.targets.args[-1]) is window.inputs
+    inputs, targets = _origin(window.inputs), _origin(window.targets)
+    given, wanted = (parts_of(each.args[0])[1] for each in (window.inputs, window.targets))
+    return inputs is targets and (given is None or is_everything(given) or given.data == constant(wanted, given))
+
+
+def _origin(cut: Value) -> Value | None:
+    base = cut.base
+    while base is not None and base.op == "attr" and base.name in ("iloc", "values", "loc"):
+        base = base.base
+    return base

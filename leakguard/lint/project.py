@@ -1,0 +1,126 @@
+"""A project's files, and which of them import which. Imports are found in the text, without parsing."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+from leakguard.lint.cache import Cache
+from leakguard.lint.flow.libraries import KNOWN
+from leakguard.lint.source import Source
+
+_IMPORT = r"import[ \t]+(\([^)]*\)|(?:\\\n|[^\n#;])+)|import_module\(\s*['\"]([\w.]+)"
+_FROM = r"from[ \t]+([\w.]+)[ \t]*$"
+
+
+class Project:
+    def __init__(self, root: str, files: Sequence[str], cache: Cache) -> None:
+        self.root = root
+        self.files = files
+        self.cache = cache
+        self._sources: dict[str, Source] = {}
+        self._resolved: dict[tuple[str, str, int], str | None] = {}
+        self._imports: dict[str, list[str]] = {}
+
+    def source(self, path: str) -> Source:
+        if path not in self._sources:
+            self._sources[path] = Source(path)
+        return self._sources[path]
+
+    @cached_property
+    def _modules(self) -> dict[str, str]:
+        """What can be imported, by its path without a suffix: a script, a package's `__init__.py`, or a folder."""
+        found = {path[:-3]: path for path in self.files if path.endswith(".py")}
+        for folder in {path.rpartition(os.sep)[0] for path in found}:
+            while len(folder) >= len(self.root):
+                found[folder] = found.get(folder + os.sep + "__init__") or found.get(folder) or folder
+                if (parent := os.path.dirname(folder)) in found or parent == folder:
+                    break
+                folder = parent
+        return found
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for stem in self._modules:
+            found.setdefault(stem.rpartition(os.sep)[2], []).append(stem)
+        return found
+
+    def resolve(self, importer: str, name: str, level: int = 0) -> str | None:
+        """The project's file or folder that an import names."""
+        if not level and name.partition(".")[0] in KNOWN:
+            return None
+        key = (importer.rpartition(os.sep)[0], name, level)
+        if key not in self._resolved:
+            self._resolved[key] = self._find(*key)
+        return self._resolved[key]
+
+    def _find(self, folder: str, name: str, level: int) -> str | None:
+        tail = (os.sep + name.replace(".", os.sep)) * bool(name)
+        if level:
+            for _ in range(level - 1):
+                folder = os.path.dirname(folder)
+            return self._modules.get(folder + tail)
+        candidates = [stem for stem in self._by_name.get(name.rpartition(".")[2], ()) if stem.endswith(tail)]
+        while candidates and len(folder) >= len(self.root) and folder != os.path.dirname(folder):
+            for stem in (folder + tail, os.path.join(folder, "src") + tail):
+                if stem in candidates:
+                    return self._modules[stem]
+            folder = os.path.dirname(folder)
+        # Scripts extend sys.path freely, but not into a package.
+        loose = [stem for stem in candidates if os.path.join(stem[: -len(tail)], "__init__") not in self._modules]
+        return self._modules[loose[0]] if len(loose) == 1 else None
+
+    def _named(self, path: str) -> str:
+        """The dotted names that a file imports, with spaces between them."""
+        return self.cache.fact("imports", path, lambda: _imported_names(self.source(path).text))
+
+    def imports(self, path: str) -> list[str]:
+        if path not in self._imports:
+            names = [(name.lstrip("."), len(name) - len(name.lstrip("."))) for name in self._named(path).split()]
+            found = dict.fromkeys(self.resolve(path, name, level) for name, level in names)
+            self._imports[path] = [each for each in found if each and each != path and each.endswith(".py")]
+        return self._imports[path]
+
+    @cached_property
+    def _mentions(self) -> dict[str, list[str]]:
+        """The files whose imports end in each name. A bare `from . import x` stands under ""."""
+        found: dict[str, list[str]] = {}
+        for path in self.files:
+            for name in self._named(path).split():
+                found.setdefault(name[name.rfind(".") + 1 :], []).append(path)
+        return found
+
+    def importers(self, path: str) -> list[str]:
+        stem = os.path.basename(path.removesuffix(".py").removesuffix(os.sep + "__init__"))
+        candidates = self._mentions.get(stem, []) + self._mentions.get("", []) * path.endswith("__init__.py")
+        return [each for each in dict.fromkeys(candidates) if path in self.imports(each)]
+
+    def with_importers(self, paths: Iterable[str]) -> list[str]:
+        """The files, then all that import them, nearest first."""
+        found = list(paths)
+        return found if len(found) == len(self.files) else _closure(found, self.importers)
+
+    def with_imports(self, paths: Iterable[str]) -> list[str]:
+        return _closure(list(paths), self.imports)
+
+
+def _closure(found: list[str], step: Callable[[str], Iterable[str]]) -> list[str]:
+    seen = set(found)
+    for path in found:
+        fresh = [each for each in step(path) if each not in seen]
+        seen.update(fresh)
+        found += fresh
+    return found
+
+
+def _imported_names(text: str) -> str:
+    names = []
+    for match in re.finditer(_IMPORT, text):
+        before = text[max(text.rfind("\n", 0, match.start()) + 1, match.start() - 300) : match.start()]
+        listed = re.findall(r"(?:^|[,(])[\s\\]*([\w.]+)", re.sub(r"#.*", "", match[1] or match[2]))
+        if origin := re.search(_FROM, before):
+            names += [origin[1], *(origin[1] + "." * (not origin[1].endswith(".")) + name for name in listed)]
+        elif match[2] or not before.strip() or before.rstrip().endswith((":", ";")):
+            names += listed
+    return " ".join(name for name in dict.fromkeys(names) if name.partition(".")[0] not in KNOWN)

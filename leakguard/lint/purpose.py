@@ -1,0 +1,118 @@
+"""Is this code forecasting? The file speaks first, then the files that use it, then the folders around it."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from leakguard.lint import vocabulary
+from leakguard.lint.model.structure import Clue
+from leakguard.lint.project import Project
+from leakguard.lint.source import Place
+
+ENOUGH = 3
+MAX_NEIGHBOURS = 200  # files of a folder that are heard
+_BETWEEN_WORDS = r"[^\w\n]+|_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
+
+Term = tuple[float, str, int]  # its weight, negative if it speaks against; the words; their first line, or 0
+
+
+class Purpose(NamedTuple):
+    forecasting: bool | None  # None: no evidence either way
+    place: Place | None = None
+    evidence: str = ""
+
+
+@cache
+def _patterns() -> list[tuple[int, re.Pattern[str]]]:
+    found = []
+    for side, table in ((1, vocabulary.FORECASTING), (-1, vocabulary.OTHER)):
+        for weight, lines in table.items():
+            found.append((side * weight, re.compile(f"(?<![a-z])(?:{'|'.join(lines)})(?![a-z])")))
+    return found
+
+
+def _terms(text: str, code_lines: int) -> list[Term]:
+    spaced = re.sub(_BETWEEN_WORDS, " ", text).lower()
+    terms: list[Term] = []
+    for weight, pattern in _patterns():
+        seen: dict[str, list[re.Match[str]]] = {}
+        for match in pattern.finditer(spaced):
+            seen.setdefault(match[0][:6], []).append(match)
+        for matches in seen.values():
+            line = spaced.count("\n", 0, matches[0].start()) + 1
+            repeats = 1 + (len(matches) > 1) / 2 + (len(matches) > 5) / 2
+            terms.append((weight * repeats if abs(weight) > 1 else weight, matches[0][0], line * (line <= code_lines)))
+    return terms
+
+
+class Judge:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._folder = cache(self._of_folder)
+
+    def _terms(self, path: str) -> list[Term]:
+        def find() -> list[Term]:
+            source, name = self.project.source(path), os.path.relpath(path, self.project.root)
+            return _terms(f"{source.text}\n{source.prose}\n{name}", len(source.lines))
+
+        return self.project.cache.fact("terms", path, find)
+
+    def _weigh(self, paths: Iterable[str], clues: Sequence[Clue] = ()) -> tuple[Purpose, float]:
+        """The verdict, and how much spoke for forecasting."""
+        best: dict[str, tuple[float, str, int, str]] = {}
+        for path in paths:
+            for weight, words, line in self._terms(path):
+                if abs(weight) > abs(best.get(words[:6], (0,))[0]):
+                    best[words[:6]] = (weight, words, line, path)
+        weights = [*(term[0] for term in best.values()), *(clue.weight for clue in clues)]
+        # Weak words add up only so far: any large program has a few.
+        pro, contra = (_total(side * weight for weight in weights) for side in (1, -1))
+        if max(pro, contra) < ENOUGH:
+            return Purpose(None), pro
+        if pro <= contra:
+            return Purpose(False), pro
+        if clue := max(clues, key=lambda clue: clue.weight, default=None):
+            if clue.weight >= ENOUGH:
+                return Purpose(True, clue.place, clue.label), pro
+        ranked = sorted((term for term in best.values() if term[0] > 0), key=lambda term: -term[0])[:3]
+        _, _, line, path = next((term for term in ranked if term[2]), ranked[0])
+        quoted = ", ".join(f"'{words}'" for _, words, _, _ in ranked)
+        return Purpose(True, Place(path, line, 0, line, 0), f"it speaks of {quoted}"), pro
+
+    def purpose(self, path: str, entry: str, clues: Sequence[Clue], of_model: bool) -> Purpose:
+        """The purpose of the code in `path`, as run from `entry`."""
+        own, hints = self._weigh([path], [clue for clue in clues if clue.place.path == path])
+        if own.forecasting is not None:
+            return own
+        users = self.project.with_importers([path])[1:MAX_NEIGHBOURS] if entry == path else [entry]
+        verdicts = [self._weigh([path, user], clues) for user in users or [path]]
+        for wanted in (True, False):
+            if found := next((verdict for verdict, _ in verdicts if verdict.forecasting is wanted), None):
+                return found
+        used, hints = self._weigh([path, *self.project.imports(entry), entry], clues)
+        if used.forecasting is not None or not (of_model or hints):
+            return used  # a split or a scaler with no hint of time is ordinary tabular code, wherever it lies
+        return next((found for f in self._folders(path) if (found := self._folder(f)).forecasting is not None), used)
+
+    def _folders(self, path: str) -> Iterator[str]:
+        while len(path := os.path.dirname(path)) >= len(self.project.root):
+            yield path
+            if path == os.path.dirname(path):
+                return
+
+    def _of_folder(self, folder: str) -> Purpose:
+        """Each file with a clear purpose has a vote."""
+        inside = [path for path in self.project.files if path.startswith(os.path.join(folder, ""))]
+        heard = sorted(inside, key=lambda path: path.count(os.sep))[:MAX_NEIGHBOURS]
+        votes = [self._weigh([path])[0] for path in heard]
+        pro, contra = ([vote for vote in votes if vote.forecasting is side] for side in (True, False))
+        if len(pro) > len(contra):
+            return pro[0]
+        return contra[0] if len(contra) > len(pro) else Purpose(None)
+
+
+def _total(weights: Iterable[float]) -> float:
+    given = [weight for weight in weights if weight > 0]
+    return sum(weight for weight in given if weight > 1) + min(sum(weight <= 1 for weight in given), ENOUGH + 1)

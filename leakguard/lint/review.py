@@ -1,0 +1,139 @@
+"""From candidates to findings: is the code forecasting, is the line silenced, and was it asked about?"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+
+from leakguard.config import Settings
+from leakguard.files import shown
+from leakguard.lint.project import Project
+from leakguard.lint.purpose import Judge, Purpose
+from leakguard.lint.result import Edit, Finding, Line, Outcome, Unreadable
+from leakguard.lint.rule import Rule, all_rules, selected
+from leakguard.lint.run import Candidate, candidates
+from leakguard.lint.source import Place
+from leakguard.lint.suppress import Ignore, ignores
+from leakguard.report import Span
+
+MAX_RELATED = 5
+MAX_SHOWN_LINES = 4
+ALWAYS_PARSED = 4096  # characters; a longer file in which no rule could fire is not parsed
+_NO_PURPOSE = (
+    "nothing here, in its importers or in its project says whether this is forecasting code",
+    'pass --forecasting always if it is, or --forecasting never if not (or set forecasting = "always" or "never")',
+)
+
+
+class Review:
+    def __init__(
+        self, project: Project, checked: Mapping[str, Settings], settings_of: Callable[[str], Settings | None]
+    ) -> None:
+        self.project = project
+        self.checked = checked
+        self.settings_of = settings_of  # None for an excluded file
+        self.judge = Judge(project)
+        self.lines: dict[Line, str] = {}
+        self._selected = cache(selected)
+        self._shown = cache(shown)
+        self._ignores = cache(self._find_ignores)
+
+    def outcome(self) -> Outcome:
+        codes = frozenset().union(*map(self._codes, self.checked.values()))
+        families = {rule.family for rule in all_rules() if rule.code in codes}
+        rules = [rule for rule in all_rules() if rule.code in codes or (rule.family and rule.family in families)]
+        sites = candidates(self.project, list(self.checked), rules)
+        findings = [finding for readings in sites if (finding := self._decide(readings))]
+        findings += self._unused_ignores()
+        unreadable = []
+        for path in self.checked:
+            source = self.project.source(path)
+            if len(source.text) < ALWAYS_PARSED:
+                source.body  # noqa: B018 - parsing records the problems
+            unreadable += (Unreadable(self._shown(path), *problem) for problem in source.problems)
+        return Outcome(findings, unreadable, self.lines)
+
+    def _codes(self, settings: Settings) -> frozenset[str]:
+        return self._selected(settings.select, settings.extend_select, settings.ignore)
+
+    def _find_ignores(self, path: str) -> dict[int, list[Ignore]]:
+        by_line: dict[int, list[Ignore]] = {}
+        for ignore in ignores(self.project.source(path)):
+            by_line.setdefault(ignore.line, []).append(ignore)
+        return by_line
+
+    def _decide(self, readings: Sequence[Candidate]) -> Finding | None:
+        path = readings[0].place.path
+        if (settings := self.settings_of(path)) is None:
+            return None
+        readings = [each for each in readings if all(self.settings_of(place.path) for place, _ in each.related[:1])]
+        asked = [each for each in readings if any(p.path in self.checked for p in (each.place, *dict(each.related)))]
+        open_question = None
+        for candidate in asked:
+            purpose = self._purpose(candidate, settings)
+            if self._silenced(candidate):
+                if purpose.forecasting is not False and self._silenced(candidate, at_site=True):
+                    return None
+            elif purpose.forecasting:
+                return self._finding(candidate, purpose) if candidate.rule.code in self._codes(settings) else None
+            elif purpose.forecasting is None and candidate.rule.insists and not candidate.unknown:
+                open_question = open_question or candidate
+        if open_question is None or open_question.rule.code not in self._codes(settings):
+            return None
+        message = f"this layer is bidirectional, and {_NO_PURPOSE[0]}"
+        finding = self._finding(open_question._replace(related=(), fix=()), Purpose(None))
+        return finding._replace(message=message, help=_NO_PURPOSE[1], undecided=True)
+
+    def _purpose(self, candidate: Candidate, settings: Settings) -> Purpose:
+        if candidate.rule.scope == "any":
+            return Purpose(True)
+        if settings.forecasting != "auto":
+            return Purpose(settings.forecasting == "always")
+        return self.judge.purpose(
+            candidate.place.path, candidate.entry, candidate.clues, candidate.rule.scope == "model"
+        )
+
+    def _silenced(self, candidate: Candidate, at_site: bool = False) -> bool:
+        """By a comment on the call, or on the line that switches it on."""
+        switches = [place for place, label in candidate.related if label.startswith("switched on") and not at_site]
+        comments = [
+            ignore
+            for place in (candidate.place, *switches)
+            for line in self.project.source(place.path).lines_around(place)
+            for ignore in self._ignores(place.path).get(line, ())
+        ]
+        return any([ignore.silences(candidate.rule.code) for ignore in comments])  # noqa: C419 - each is marked as used
+
+    def _finding(self, candidate: Candidate, purpose: Purpose) -> Finding:
+        rule, story = candidate.rule, dict(candidate.related)
+        story.pop(candidate.place, None)
+        told = list(story.items())[: MAX_RELATED - 1]
+        if purpose.place is not None and purpose.place not in story:
+            told.append((purpose.place, f"forecasting code: {purpose.evidence}"))
+        related = tuple(self._span(place, label) for place, label in told)
+        fixable = all(self.settings_of(place.path) for place, _, _ in candidate.fix)
+        edits = tuple(Edit(self._span(place), action, details) for place, action, details in candidate.fix if fixable)
+        finding = _new(rule, self._span(candidate.place), candidate.message, candidate.source)
+        return finding._replace(
+            related=related, edits=edits, help=candidate.unknown or rule.help, undecided=bool(candidate.unknown)
+        )
+
+    def _span(self, place: Place, label: str = "") -> Span:
+        source, path = self.project.source(place.path), self._shown(place.path)
+        if not place.line:  # evidence from a path or from Markdown
+            return Span(path, source.cells[0].number if source.cells else None, label=label)
+        span = source.span(place, path, label)
+        for line in range(place.line, min(place.end_line, place.line + MAX_SHOWN_LINES) + 1):
+            self.lines[path, span.cell, line - place.line + span.line] = source.lines[line - 1]
+        return span
+
+    def _unused_ignores(self) -> Iterator[Finding]:
+        rule = all_rules()[0]
+        for path, settings in self.checked.items():
+            codes = self._codes(settings)
+            if rule.code in codes and (found := self._ignores(path)) and not self.project.source(path).problems:
+                for ignore in (each for comments in found.values() for each in comments):
+                    for fault in ignore.faults(codes if settings.forecasting != "never" else frozenset()):
+                        yield _new(rule, self._span(ignore.place), fault, " ".join(ignore.codes))
+
+
+def _new(rule: Rule, span: Span, message: str, source: str) -> Finding:
+    return Finding(rule.code, rule.name, rule.summary, rule.severity, span, message, rule.help, source=source)

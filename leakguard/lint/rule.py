@@ -1,0 +1,89 @@
+"""What a rule is, and which rules a run selects. The rules themselves are the modules of `leakguard_rules`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from leakguard.errors import LeakguardError, suggestion
+from leakguard.lint.flow.values import Node, Value
+from leakguard.report import Severity
+
+if TYPE_CHECKING:
+    from leakguard.lint.model.program import Program
+
+
+class Change(NamedTuple):
+    """An edit, as a rule asks for it: see `leakguard.lint.rewrite` for the actions."""
+
+    at: Value
+    action: str
+    details: tuple[Any, ...] = ()
+    node: Node | None = None  # a part of `at` to change in its place
+
+
+class Hit(NamedTuple):
+    at: Value
+    message: str
+    related: Sequence[tuple[Value | None, str]] = ()  # the rest of the story; None is skipped
+    fix: Sequence[Change] = ()
+    informed: bool = False  # the training data was in sight, so this outranks another reading of the same call
+    unknown: str = ""  # if the leak depends on something only known at run time: how to settle it
+
+
+class Rule(NamedTuple):
+    code: str
+    name: str
+    severity: Severity
+    help: str
+    # Groups of words; a program is read only if it holds a word of each group. *part* matches inside a name.
+    triggers: tuple[str, ...]
+    default: bool = True
+    scope: str = "data"  # "data" and "model" rules hold in forecasting code only, "any" rules everywhere
+    family: str = ""  # rules of one family give at most one finding for a call
+    insists: bool = False  # with no evidence of the code's purpose, the run is undecided
+    check: Callable[["Program"], Iterable[Hit]] = lambda _: ()
+    text: str = ""
+
+    @property
+    def summary(self) -> str:
+        return self.text.partition("\n")[0]
+
+
+@cache
+def all_rules() -> tuple[Rule, ...]:
+    import os
+
+    import leakguard_rules
+
+    names = sorted(name for folder in leakguard_rules.__path__ for name in os.listdir(folder))
+    modules = [import_module(f"leakguard_rules.{name[:-3]}") for name in names if name[:2] + name[-3:] == "lg.py"]
+    return tuple(module.RULE._replace(check=module.check, text=module.__doc__ or "") for module in modules)
+
+
+def named(selector: str) -> list[Rule]:
+    """The rules that a code, a prefix of codes, a name or ALL stands for; none if it is mistyped."""
+    word = selector.strip().upper()
+    return [rule for rule in all_rules() if word in ("ALL", rule.name.upper()) or (word and rule.code.startswith(word))]
+
+
+def mistyped(selector: str) -> str:
+    known = [word for rule in all_rules() for word in (rule.code, rule.name)]
+    hint = suggestion(selector, known)
+    return f"there is no rule '{selector}'; {hint if hint.endswith('?') else '`leakguard rule` lists them'}"
+
+
+def expand(selectors: Iterable[str]) -> set[str]:
+    codes = set()
+    for selector in selectors:
+        if not (rules := named(selector)):
+            raise LeakguardError(mistyped(selector))
+        codes |= {rule.code for rule in rules}
+    return codes
+
+
+def selected(select: Sequence[str] | None, extend: Sequence[str], ignore: Sequence[str]) -> frozenset[str]:
+    chosen = {rule.code for rule in all_rules() if rule.default} if select is None else expand(select)
+    if not (codes := (chosen | expand(extend)) - expand(ignore)):
+        raise LeakguardError("no rule is selected, so nothing would be checked; change select or ignore")
+    return frozenset(codes)

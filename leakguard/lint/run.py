@@ -1,0 +1,80 @@
+"""Running the rules on each program, and merging what several programs say of one call."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from leakguard.lint.flow.explore import explore
+from leakguard.lint.flow.values import Definition, Value
+from leakguard.lint.model.program import Program
+from leakguard.lint.model.structure import Clue, clues
+from leakguard.lint.plan import Plan
+from leakguard.lint.project import Project
+from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.source import Place, Problem
+
+
+class Candidate(NamedTuple):
+    """A hit, apart from the program that it was found in."""
+
+    rule: Rule
+    place: Place
+    source: str
+    message: str
+    related: tuple[tuple[Place, str], ...]
+    fix: tuple[tuple[Place, str, tuple[Any, ...]], ...]
+    informed: bool
+    unknown: str
+    entry: str  # the file that was run
+    root: Definition | None  # the uncalled definition that was run to find it
+    clues: tuple[Clue, ...]  # what the program's structure says about its purpose
+
+
+def candidates(project: Project, checked: Sequence[str], rules: Sequence[Rule]) -> list[list[Candidate]]:
+    """For each call that a rule objects to, every reading of it, the best first."""
+    entries = sorted(project.with_importers(checked))
+    plan = Plan(project, entries, rules)
+    found: list[Candidate] = []
+    called: set[Definition] = set()
+    for entry in filter(plan.runs, entries):
+        try:
+            machine = explore(project, entry, plan.explores)
+            found += _in_program(Program(machine.values), entry, rules)
+        except RecursionError:
+            problem = Problem(None, 1, "is nested too deeply to follow; simplify or exclude it")
+            project.source(entry).problems.append(problem)
+            continue
+        called.update(definition for definition in machine.called if definition[0] != entry)
+    sites: dict[tuple[Place, str], list[Candidate]] = {}
+    for candidate in found:
+        if candidate.root not in called:  # real callers know better
+            sites.setdefault((candidate.place, candidate.rule.family or candidate.rule.code), []).append(candidate)
+    return [sorted(readings, key=_rank) for readings in sites.values()]
+
+
+def _rank(candidate: Candidate) -> tuple[bool, ...]:
+    mild = candidate.rule.severity != "error"
+    return bool(candidate.unknown), not candidate.informed, mild, candidate.entry != candidate.place.path
+
+
+def _in_program(program: Program, entry: str, rules: Sequence[Rule]) -> Iterator[Candidate]:
+    hits = [(rule, hit) for rule in rules for hit in rule.check(program)]
+    structure = tuple(clues(program)) if hits else ()
+    for rule, hit in hits:
+        related = tuple((value.place, label) for value, label in hit.related if value is not None)
+        fix = tuple((c.at.frame.source.place(c.node or c.at.node), c.action, c.details) for c in hit.fix)
+        where, source = hit.at.place, _spelled(hit.at)
+        yield Candidate(
+            rule, where, source, hit.message, related, fix, hit.informed, hit.unknown, entry, _root(hit), structure
+        )
+
+
+def _root(hit: Hit) -> Definition | None:
+    return hit.at.frame.root
+
+
+def _spelled(value: Value) -> str:
+    try:
+        return ast.unparse(value.node)
+    except (RecursionError, ValueError):
+        return "".join(value.frame.source.segment(value.place).split())

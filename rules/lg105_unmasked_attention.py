@@ -1,0 +1,46 @@
+"""Attention with no working causal mask, in a model with an output at each step.
+
+Each step attends to every other, so its output reads the later ones. Masks are worked out where they can be: a float
+mask of ones and zeros is added to the scores and hides nothing, and True hides a step in `MultiheadAttention` and the
+Transformer layers but allows it in `scaled_dot_product_attention` and in Keras. Hand-written `softmax(q @ k.T)` counts.
+Attention inside a window whose targets all lie after it is not reported.
+
+Bad:
+
+```python
+import keras
+from keras import layers
+
+load = keras.Input((96, 8))
+mixed = layers.MultiHeadAttention(2, 8)(load, load)
+forecaster = keras.Model(load, layers.Dense(1)(mixed))
+```
+
+Good:
+
+```python
+import keras
+from keras import layers
+
+load = keras.Input((96, 8))
+mixed = layers.MultiHeadAttention(2, 8)(load, load, use_causal_mask=True)
+forecaster = keras.Model(load, layers.Dense(1)(mixed))
+```
+
+`--fix` adds the causal mask where a call has none.
+"""
+
+from collections.abc import Iterator
+
+from leakguard.lint.model.attention import WORDS, unmasked
+from leakguard.lint.model.program import Program
+from leakguard.lint.rule import Hit, Rule
+
+RULE = Rule("LG105", "unmasked-attention", "error", "mask the later steps, then retrain", (WORDS,), scope="model")
+
+
+def check(program: Program) -> Iterator[Hit]:
+    for found in unmasked(program):
+        if head := program.forecasts_each_step(found.at, found.keys):
+            message = f"this attention {found.fault}, so the output at each step reads later steps"
+            yield Hit(found.at, message, [*found.story, *head.story], found.fix)

@@ -1,0 +1,45 @@
+"""A two-sided filter or a decomposition, run over the whole series.
+
+EMD, VMD, wavelets, STL, `filtfilt`, Savitzky-Golay and their kin compute each point from the points on both sides of it.
+Run once over the series and split afterwards, they put tomorrow into today's features. Used inside each past window,
+or only for a plot, they are fine.
+
+Bad:
+
+```python
+import pandas as pd
+from scipy.signal import savgol_filter
+from sklearn.linear_model import Ridge
+
+load = pd.read_csv("load.csv")
+load["trend"] = savgol_filter(load["mw"], 25, 2)
+forecaster = Ridge().fit(load[["trend"]], load["mw"].shift(-1))
+```
+
+Good:
+
+```python
+import pandas as pd
+from sklearn.linear_model import Ridge
+
+load = pd.read_csv("load.csv")
+load["trend"] = load["mw"].ewm(span=25).mean()
+forecaster = Ridge().fit(load[["trend"]], load["mw"].shift(-1))
+```
+"""
+
+from collections.abc import Iterator
+
+from leakguard.lint.model.destinations import destination, only_training_rows
+from leakguard.lint.model.filters import WORDS, two_sided
+from leakguard.lint.model.program import Program
+from leakguard.lint.rule import Hit, Rule
+
+HELP = "use a one-sided filter (`ewm`, `lfilter`), or run it inside each past window, then retrain"
+RULE = Rule("LG204", "two-sided-filter", "error", HELP, (WORDS,))
+
+
+def check(program: Program) -> Iterator[Hit]:
+    for call, name in two_sided(program):
+        if not only_training_rows(call) and (where := destination(program, call)):
+            yield Hit(call, f"`{name}` runs over the whole series, so each row's result depends on later rows", [where])

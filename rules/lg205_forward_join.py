@@ -1,0 +1,106 @@
+"""A join that brings later rows to earlier ones.
+
+A forward or nearest `merge_asof` does it outright. So does a coarse bar joined by its opening time: `resample("1D")`
+labels each day by its start, so every hour of the day gets a figure that is complete only at midnight. A statistic of
+the row's own day, through `groupby(date).transform`, is the same leak.
+
+Bad:
+
+```python
+import pandas as pd
+from sklearn.linear_model import Ridge
+
+load = pd.read_csv("load.csv", index_col=0, parse_dates=True)
+daily = load["mw"].resample("1D").max()
+load["peak"] = daily.reindex(load.index, method="ffill")
+forecaster = Ridge().fit(load[["peak"]], load["mw"].shift(-1))
+```
+
+Good:
+
+```python
+import pandas as pd
+from sklearn.linear_model import Ridge
+
+load = pd.read_csv("load.csv", index_col=0, parse_dates=True)
+daily = load["mw"].resample("1D").max().shift(1)
+load["peak"] = daily.reindex(load.index, method="ffill")
+forecaster = Ridge().fit(load[["peak"]], load["mw"].shift(-1))
+```
+"""
+
+import re
+from collections.abc import Iterator
+
+from leakguard.lint.flow.values import Value, constant, constants, members, reach
+from leakguard.lint.model.columns import sources
+from leakguard.lint.model.destinations import feature_destination
+from leakguard.lint.model.program import Program
+from leakguard.lint.rule import Hit, Rule
+
+ASOF = {"merge_asof": "direction", "join_asof": "strategy"}
+SUMMARIES = ("mean", "sum", "max", "min", "last", "median", "std", "ohlc", "agg", "aggregate")
+HELP = "join backward, and shift a coarse bar by one so that it is used only once it has closed"
+RULE = Rule("LG205", "forward-join", "error", HELP, (" ".join((*ASOF, "resample", "groupby")),))
+
+
+def check(program: Program) -> Iterator[Hit]:
+    for call in program.calls(*ASOF):
+        if {"forward", "nearest"} & set(constants(call.kwargs.get(ASOF[call.name]))) and (
+            where := feature_destination(program, call)
+        ):
+            yield Hit(call, "this join takes the match from a later row", [where])
+    for join in program.calls(*ASOF, "reindex", "merge", "join"):
+        coarse = join.base if join.name == "reindex" else join.option(0, "right", "other")
+        if (
+            (bars := _bars_by_opening_time(coarse))
+            and _is_finer(join, bars)
+            and (where := feature_destination(program, join))
+        ):
+            story = [(bars, "each bar is labelled by its start here"), where]
+            yield Hit(join, "this joins each bar to rows from before the bar closed", story)
+    for call in program.calls("transform"):
+        if (
+            constant(call.arg(0)) in SUMMARIES
+            and _grouped_by_period(call)
+            and (where := feature_destination(program, call))
+        ):
+            yield Hit(call, "this gives each row a statistic of its whole period, later rows included", [where])
+
+
+def _before(value: Value) -> list[Value]:
+    moved = value.is_call("shift", "tshift") or value.op == "binop" or value.is_call("resample")
+    return (
+        []
+        if moved or (value.op == "store" and value.args[1].op == "binop" and "elta" in repr(value.args[1].args))
+        else sources(value)[:1]
+    )
+
+
+def _bars_by_opening_time(table: Value | None) -> Value | None:
+    chain = list(reach(filter(None, (table,)), _before))
+    bars = chain[-1] if chain else None
+    if bars is None or not bars.is_call("resample") or not any(each.is_call(*SUMMARIES) for each in chain):
+        return None
+    by_its_end = re.fullmatch(r"\d*(W(-\w+)?|B?[MQYA]E?)", str(constant(bars.arg(0, "rule"))))
+    return None if by_its_end or constant(bars.kwargs.get("label")) == "right" else bars
+
+
+def _is_finer(join: Value, bars: Value) -> bool:
+    """Whether the other side still has the rows that the bars were made from."""
+    other = join.arg(0, "index", "labels") if join.name == "reindex" else join.subject
+    rows = list(reach(filter(None, (other,)), lambda v: [v.base] if v.base and v.name == "index" else sources(v)[:1]))
+    same_table = bool(rows) and rows[-1] in set(reach((bars,), lambda v: sources(v)[:1]))
+    return same_table and not any(each.is_call("resample", "groupby", "date_range") for each in rows)
+
+
+def _grouped_by_period(call: Value) -> bool:
+    group = next(
+        (each for each in reach((call,), lambda v: sources(v)[:1]) if each.is_call("groupby", "resample")), None
+    )
+    if group is None or group.name == "resample":
+        return group is not None
+    return any(
+        key.name in ("date", "floor", "normalize", "to_period") or (key.is_call("Grouper") and "freq" in key.kwargs)
+        for key in members(group.arg(0, "by"))
+    )

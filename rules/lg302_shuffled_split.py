@@ -1,0 +1,82 @@
+"""A series split at random.
+
+Neighbouring rows are near copies, and overlapping windows share most of their steps. A random split puts a test row's
+neighbours, later ones included, in the training set, so the score measures interpolation. `train_test_split` shuffles
+by default; `KFold`, and `cv=5`, train on later folds to score earlier ones. Shuffling the training windows after a
+split in time is fine, and so is a split of patients, stores or files.
+
+Bad:
+
+```python
+from sklearn.model_selection import train_test_split
+
+def split_for_forecasting(X, y):
+    return train_test_split(X, y, test_size=0.2)
+```
+
+Good:
+
+```python
+from sklearn.model_selection import train_test_split
+
+def split_for_forecasting(X, y):
+    return train_test_split(X, y, test_size=0.2, shuffle=False)
+```
+
+`--fix` writes `shuffle=False` in `train_test_split`, unless the call stratifies.
+"""
+
+from collections.abc import Iterator
+
+from leakguard.lint.flow.values import Value, constant, options, switched_on
+from leakguard.lint.model.program import Program
+from leakguard.lint.model.shuffles import SHUFFLES, split_after
+from leakguard.lint.model.splits import SCORERS, is_by_entity, parts_behind
+from leakguard.lint.rule import Change, Hit, Rule
+
+FOLDS = (
+    "KFold",
+    "StratifiedKFold",
+    "ShuffleSplit",
+    "StratifiedShuffleSplit",
+    "RepeatedKFold",
+    "RepeatedStratifiedKFold",
+)
+SEARCHES = (*SCORERS, "GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "BayesSearchCV")
+HELP = "split in time: `shuffle=False`, a cut at a date, or `TimeSeriesSplit`"
+WORDS = " ".join(("train_test_split", "random_split", *FOLDS, *SEARCHES, *SHUFFLES))
+RULE = Rule("LG302", "shuffled-split", "error", HELP, (WORDS,))
+MIXES = "so the model trains on rows that come after those it is tested on"
+
+
+def check(program: Program) -> Iterator[Hit]:
+    for call in program.calls("train_test_split"):
+        flag = call.kwargs.get("shuffle")
+        shuffles = switched_on(flag) or (flag is None and "**" not in call.kwargs)
+        if call.lib in ("sklearn", "") and call.base is None and shuffles and _of_steps(call.subject):
+            fix = [Change(call, "argument", ("shuffle", "False"))] * (
+                constant(call.kwargs.get("stratify"), "stratify" in call.kwargs) in (None, False)
+            )
+            story = [(None if flag is None or call.holds(flag) else switched_on(flag), "switched on here")]
+            yield Hit(call, f"`train_test_split` shuffles{' by default' * (flag is None)}, {MIXES}", story, fix)
+    for call in program.calls("random_split"):
+        if call.lib == "torch" and _of_steps(call.subject):
+            yield Hit(call, f"`random_split` draws rows at random, {MIXES}")
+    for call in program.calls(*FOLDS):
+        split = [
+            user.subject if user.base is None else user.arg(0, "X") for user in call.users if user.is_call("split")
+        ]
+        if call.lib == "sklearn" and call.users and all(map(_of_steps, split)):
+            yield Hit(call, f"`{call.name}` ignores time, {MIXES}")
+    for call in program.calls(*SEARCHES):
+        folds = call.kwargs.get("cv")
+        plain = "**" not in call.kwargs if folds is None else all(option.op == "const" for option in options(folds))
+        if call.lib in ("sklearn", "skopt") and plain:
+            yield Hit(call, f"`{call.name}` uses plain K-fold here, {MIXES}")
+    for call in program.calls(*SHUFFLES):
+        if (cut := split_after(call)) and _of_steps(call.subject) and not (call.subject and parts_behind(call.subject)):
+            yield Hit(call, f"rows are shuffled before they are split, {MIXES}", [(cut, "split here")])
+
+
+def _of_steps(data: Value | None) -> bool:
+    return data is None or not is_by_entity(data)

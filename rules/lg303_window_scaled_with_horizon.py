@@ -1,0 +1,73 @@
+"""A sample scaled by statistics of its history and its horizon together.
+
+Once history and horizon are normalised as one piece, the history shows where the horizon lies: if its values are all
+below zero, the series is about to rise.
+
+Bad:
+
+```python
+def forecast_sample(series, i, history, horizon):
+    window = series[i : i + history + horizon]
+    window = (window - window.mean()) / 2
+    x, y = window[:history], window[history:]
+    return x, y
+```
+
+Good:
+
+```python
+def forecast_sample(series, i, history, horizon):
+    window = series[i : i + history + horizon]
+    window = (window - window[:history].mean()) / 2
+    x, y = window[:history], window[history:]
+    return x, y
+```
+"""
+
+from collections.abc import Iterator
+
+from leakguard.lint.flow.values import Value, reach
+from leakguard.lint.model import statistics
+from leakguard.lint.model.columns import lineage, parts_of, sources
+from leakguard.lint.model.program import Program
+from leakguard.lint.model.windows import is_window
+from leakguard.lint.rule import Hit, Rule
+
+HELP = "take the statistics from the history alone, and apply them to both parts"
+RULE = Rule(
+    "LG303",
+    "window-scaled-with-horizon",
+    "error",
+    HELP,
+    (statistics.WORDS, "*target* *label* y Y ys *_y* *y_* *future*"),
+)
+
+
+def check(program: Program) -> Iterator[Hit]:
+    windows = [
+        (window, set(lineage(window.inputs)), set(lineage(window.targets)))
+        for window in program.windows
+        if window.kind == "after"
+    ]
+    for found in statistics.fitted(program) if windows else ():
+        whole = list(reach((found.data,), lambda value: () if _cuts_rows(value) else sources(value)[:1]))
+        per_sample = is_window(whole[-1]) or statistics.axis_of(found.at) == 1
+        for window, inputs, targets in windows if per_sample else ():
+            scales_inputs = any(each in inputs or window.inputs in lineage(each) for each in found.applied)
+            holds_both = window.inputs not in whole and any(each in inputs and each in targets for each in whole[-1:])
+            if (
+                scales_inputs
+                and holds_both
+                and (is_window(whole[-1]) or parts_of(window.inputs.args[0])[1] is not None)
+            ):
+                story = [(window.inputs, "the history is cut here"), (window.targets, "and the horizon here")]
+                yield Hit(found.at, f"{found.what} over the history and the horizon together", story)
+
+
+def _cuts_rows(value: Value) -> bool:
+    if value.op != "index":
+        return value.op == "item"
+    return any(
+        part.op == "slice" and any(bound.data is not None or bound.op != "const" for bound in part.args[:2])
+        for part in (value.args[0], *value.args[0].args[:2])
+    )
