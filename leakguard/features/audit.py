@@ -57,16 +57,20 @@ def audit_features(
     pipeline = load_pipeline(function)
     data, file = load_table(table, pipeline.wants)
     where = file.name if file else "the table"
-    time = next(iter(_find(time, data.sheet.fields, where)), None)
+    offered = data.sheet.columns if file else data.sheet.fields
+    time = next(iter(_find(time, offered, where)), None)
     if file and time and data.sheet.fields[time].dtype.kind == "O":
         file.times(time)  # names the cell that is no time
+    misread = misread_numbers(file, data) if file else []
     with undisturbed():
-        history = History(data, time, _find(group, data.sheet.fields, where), target)
+        history = History(data, time, _find(group, offered, where), target)
         runner = Runner(pipeline, history.table, seed)
         try:
             base = runner.whole()
         except LeakguardError as error:
-            raise LeakguardError(f"{error}{misread_numbers(file, data)}") from error.__cause__
+            lacking = isinstance(error.__cause__, KeyError | AttributeError)
+            columns = [f"The table's columns: {listed(list(data.sheet.columns), 20)}."] if lacking else []
+            raise LeakguardError("\n".join([str(error), *misread, *columns])) from error.__cause__
         everywhere = ({**history.fields, **base.columns}, f"{where}, like the function's result,")
         labels, known = _find(label, *everywhere), _find(known_future, *everywhere)
         target = next(iter(_find(target, *everywhere)), None)
@@ -74,7 +78,7 @@ def audit_features(
             raise LeakguardError(f"'{target}' tells rows apart, so it cannot be --target; name the column to forecast")
         series = int(history.series.max()) + 1
         report = FeatureReport(pipeline.name, pipeline.span, len(history.rows), history.count, series)
-        report.notes = history.notes
+        report.notes = history.notes + misread
         with silenced():
             _probe(report, runner, history, base, _Roles(labels, known, target, horizon), cuts)
     report.runs = runner.runs

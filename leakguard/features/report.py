@@ -81,10 +81,10 @@ class FeatureReport(Report):
         return found + [Notice("undecided", "undecided", summary, "warning", why, self.span) for why in self.undecided]
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], most: int = 5) -> str:
     """A few names in quotes, and a count of the rest."""
-    rest = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(f"'{name}'" for name in names[:5]) + rest
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(f"'{name}'" for name in names[:most]) + rest
 
 
 def _told_apart(*cells: Cell) -> list[str]:

@@ -4,7 +4,6 @@ import inspect
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -74,13 +73,16 @@ def load_table(table: Any, wants: str | None) -> tuple[Table, tables.Table | Non
     return PolarsTable(frame, lazy=wants == "lazy" or (wants is None and hasattr(table, "collect"))), file
 
 
-def misread_numbers(file: tables.Table | None, table: Table) -> str:
-    """Why a function may have failed: the first cell that made a column of numbers text."""
-    for name, values in table.sheet.columns.items() if file else ():
-        with suppress(StopIteration):
-            if file and values.dtype.kind == "O" and re.search(r"\d", str(next(filter(None, values)))):
-                try:
-                    file.numbers(name)
-                except LeakguardError as error:
-                    return f"\n'{name}' was passed as text, since {error}"
-    return ""
+def misread_numbers(file: tables.Table, table: Table) -> list[str]:
+    """For each column of numbers that the function got as text, the first cell that made it so."""
+    causes = []
+    for name, values in table.sheet.columns.items():
+        if values.dtype.kind != "O" or name not in file.columns:
+            continue
+        first = str(next(filter(None, values), ""))
+        if re.fullmatch(r"\W*\d[\d\s.,']*\W*", first) or file.kind(name) == "number":
+            try:
+                file.numbers(name)
+            except LeakguardError as error:
+                causes.append(f"'{name}' was passed as text, since {error}.")
+    return causes

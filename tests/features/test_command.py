@@ -77,6 +77,12 @@ def test_a_stray_word_among_numbers_is_named(capsys, table):
     code, out, error = features(capsys, "make.py:smooth", "--data", "load.csv")
     assert (code, out) == (2, "")
     assert "row 10 of 'load' holds 'broken'" in error
+    assert "row 10 of 'load' holds 'broken'" in audit_features(lambda d: d.shift(), "load.csv").notes[0]
+
+
+def test_a_missing_column_lists_those_there_are(capsys, table):
+    table.rename(columns=str.upper).to_csv("load.csv", index=False)
+    assert "columns: 'TIME', 'LOAD', 'TEMP'" in features(capsys, "make.py:lag", "--data", "load.csv")[2]
 
 
 @pytest.mark.parametrize(
