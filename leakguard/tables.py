@@ -150,6 +150,15 @@ def read_table(path: str | os.PathLike[str]) -> Table:
     return table
 
 
+def from_frame(frame: Any) -> Table:
+    """A pandas or polars frame. An index of times becomes a column."""
+    if str(getattr(getattr(frame, "index", None), "dtype", "")).startswith("datetime"):
+        frame = frame.reset_index()
+    database = require("duckdb", "audit").connect(config={"autoinstall_known_extensions": False})
+    database.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
+    return Table("the table", database.register("t", frame).table("t"))
+
+
 def _read_csv(database: Any, pattern: str) -> None:
     database.execute(
         "create table t as from read_csv(?, header = true, sample_size = -1, nullstr = ?, hive_partitioning = false,"

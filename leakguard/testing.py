@@ -3,6 +3,21 @@
 from typing import Any
 
 
+def assert_causal(model: Any, X: Any = None, y: Any = None, **options: Any) -> None:
+    """Fail unless `leakguard.audit` finds the model clean. The message is the smallest example of the leak."""
+    __tracebackhide__ = True
+    from leakguard.auditor import audit
+
+    report = audit(model, X, y, **options)
+    if report.exit_code:
+        failing = [
+            notice
+            for notice in report.notices()
+            if notice.kind == "undecided" or notice.severity in ("error", report.fail_on)
+        ]
+        raise AssertionError("\n".join(f"{n.rule}: {n.message}" + f"\n{n.help}" * bool(n.help) for n in failing))
+
+
 def assert_causal_features(function: Any, table: Any, **options: Any) -> None:
     """Fail unless `leakguard.audit_features` finds the pipeline clean."""
     __tracebackhide__ = True

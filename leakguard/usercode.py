@@ -82,6 +82,20 @@ def _search_first(folder: str, *, last: bool = False) -> None:
 
 
 @contextmanager
+def forgotten(folder: str) -> Iterator[None]:
+    """Afterwards, forget the modules imported from below the folder: the next model may have its own `layers.py`."""
+    known, path = set(sys.modules), list(sys.path)
+    try:
+        yield
+    finally:
+        sys.path[:] = path
+        for name in set(sys.modules) - known:
+            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+            if isinstance(file, str) and file.startswith(folder + os.sep) and _is_users(file):
+                del sys.modules[name]
+
+
+@contextmanager
 def running(what: str) -> Iterator[None]:
     """Run user code: it sees no arguments, prints nothing, and fails as "`what` raised ..."."""
     arguments, sys.argv = sys.argv, sys.argv[:1]
@@ -147,9 +161,10 @@ def describe(error: BaseException) -> str:
 def _place(error: BaseException) -> str:
     from traceback import walk_tb
 
-    libraries = (os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__) + os.sep)
     places = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
-    for path, line in reversed(places):
-        if os.path.isfile(path) and not path.startswith(libraries) and "-packages" not in path:
-            return f" (at {shown(path)}:{line})"
-    return ""
+    return next((f" (at {shown(path)}:{line})" for path, line in reversed(places) if _is_users(path)), "")
+
+
+def _is_users(path: str) -> bool:
+    libraries = (os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__) + os.sep)
+    return os.path.isfile(path) and not path.startswith(libraries) and "-packages" not in path

@@ -1,0 +1,122 @@
+"""A model as the probes see it: arrays in, arrays out."""
+
+import inspect
+import random
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leakguard.auditor.arrays import Array, Batch
+from leakguard.errors import LeakguardError
+
+
+class Port(NamedTuple):
+    """An input, with what the model declares about it."""
+
+    name: str
+    shape: tuple[int | None, ...] | None = None  # as the model takes it, batch axis included
+    dtype: str | None = None
+    vocabulary: int | None = None  # where it goes straight into an embedding
+
+
+class WeightsError(LeakguardError):
+    """Weights that do not fit: no other layout or shape can mend it."""
+
+
+class Call(NamedTuple):
+    """One layer's work during one run."""
+
+    path: str  # empty for the model itself
+    kind: str
+    inputs: list[Array]
+    outputs: list[Array]
+
+
+class Model(ABC):
+    framework: str
+    ports: list[Port]  # the inputs that it needs
+    optional: tuple[str, ...] = ()  # and those that it can do without
+    layouts: tuple[str, ...] = ("BTF", "TBF", "BFT")  # likeliest first
+    batch_size: int | None = None  # one that it may insist on
+    vocabulary: int | None = None  # where inputs may be tokens
+    epsilon = float(np.finfo(np.float32).eps)  # of its coarsest arithmetic
+    reads_tokens = False  # a window without channels is tokens, whatever type it declares
+    weights_count = 0
+    untrained = False
+    seed = 0
+
+    @abstractmethod
+    def run(self, inputs: dict[str, Any]) -> Batch:
+        """The outputs in inference mode, from the same state and the same random numbers each time."""
+
+    def trace(self, inputs: dict[str, Any]) -> list[Call]:
+        """Every layer's call, in the order in which they finish."""
+        return []
+
+    def precise(self) -> "Model | None":
+        """A copy that computes in float64."""
+        return None
+
+    def pin(self) -> None:
+        """Hold still the randomness that is too costly to hold in every model."""
+        return
+
+    def guesses(self) -> list[tuple[int | None, ...]]:
+        """Window shapes that the weights suggest. None stands for any number of steps."""
+        return []
+
+    def statistics(self) -> list[tuple[Array, Array]]:
+        """Means and deviations by which the model seems to normalise its input."""
+        return []
+
+    def close(self) -> None:
+        """Leave a live model as it was found."""
+        return
+
+
+class Signature:
+    """How named inputs become the arguments of a Python function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        try:
+            every = list(inspect.signature(function).parameters.values())
+        except (TypeError, ValueError):
+            every = []
+        named = [p for p in every if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        needed = [p.name for p in named if p.default is p.empty] or [p.name for p in named[:1]]
+        self.names = [p.name for p in named]
+        self.keywords = {p.name for p in named if p.kind == p.KEYWORD_ONLY}
+        self.open = not named or any(p.kind == p.VAR_POSITIONAL for p in every)
+        self.ports = [Port(name) for name in needed or ["X"]]
+        self.optional = tuple(name for name in self.names if name not in needed)
+
+    def call(self, function: Callable[..., Any], inputs: dict[str, Any]) -> Any:
+        if set(inputs) <= set(self.names):
+            leading = self.names[: len(inputs)]
+            if set(leading) == set(inputs) and not self.keywords & set(inputs):
+                return function(*(inputs[name] for name in leading))
+            return function(**inputs)
+        if list(inputs) == ["X"] or all(name.isdigit() for name in inputs):
+            return function(*inputs.values()) if self.open else function(tuple(inputs.values()))
+        return function(inputs) if self.names else function(**inputs)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the global generators of Python, NumPy and PyTorch, and put them back afterwards."""
+    with ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        if torch := sys.modules.get("torch"):
+            gpus = list(range(torch.cuda.device_count())) if torch.cuda.is_initialized() else []
+            stack.enter_context(torch.random.fork_rng(gpus, device_type="cuda"))
+            torch.default_generator.manual_seed(seed)
+            if gpus:
+                torch.cuda.manual_seed_all(seed)
+        yield

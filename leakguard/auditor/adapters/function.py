@@ -1,0 +1,47 @@
+"""Any callable."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from leakguard.auditor.adapters.base import Model, Signature, seeded
+from leakguard.auditor.arrays import Batch, numeric_leaves
+
+
+class FunctionModel(Model):
+    framework = "callable"
+
+    def __init__(self, function: Callable[..., Any], *, double: bool = False) -> None:
+        self.function, self.double = function, double
+        self.signature = Signature(function)
+        self.ports, self.optional = self.signature.ports, self.signature.optional
+        if double:
+            self.epsilon = float(np.finfo(np.float64).eps)
+
+    def run(self, inputs: dict[str, Any]) -> Batch:
+        try:
+            return self._run(inputs, np.asarray)
+        except (TypeError, AttributeError):
+            if torch := sys.modules.get("torch"):  # a lambda around a module wants tensors
+                with suppress(Exception), torch.no_grad():
+                    return self._run(inputs, torch.from_numpy)
+            raise
+
+    def _run(self, inputs: dict[str, Any], convert: Callable[[Any], Any]) -> Batch:
+        def copied(value: Any) -> Any:
+            if not isinstance(value, np.ndarray):
+                return value
+            return convert(value.astype(np.float64 if self.double and value.dtype.kind == "f" else value.dtype, "C"))
+
+        with seeded(self.seed):
+            answer = self.signature.call(self.function, {name: copied(value) for name, value in inputs.items()})
+        outputs = numeric_leaves(answer) or numeric_leaves(np.asarray(answer))
+        if self.double and any(output.dtype != np.float64 for output in outputs.values()):
+            raise TypeError("the function does not compute in float64")
+        return outputs
+
+    def precise(self) -> Model:
+        return FunctionModel(self.function, double=True)

@@ -1,0 +1,163 @@
+"""Keras 2 and 3 files. The configuration is read first, so that nothing that runs code is loaded unasked."""
+
+import json
+import os
+import pathlib
+import shutil
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+from types import ModuleType
+from typing import Any
+
+from leakguard.auditor.adapters.base import Model
+from leakguard.auditor.adapters.files import MAX_INFLATION, WEIGHTS_ONLY, refusal
+from leakguard.auditor.adapters.keras_model import KerasModel, SavedModel, nodes
+from leakguard.errors import LeakguardError, require
+from leakguard.files import shown
+from leakguard.usercode import describe
+
+_RUN_CODE = ("Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer")
+_STOCK = ("layers", "models", "ops", "activations", "initializers", "regularizers", "constraints", "dtype_policies")
+_STOCK += ("engine", "mixed_precision", "backend", "legacy", "quantizers")
+_HARMLESS_OPS = ("__operators__.", "math.", "nn.", "linalg.", "signal.", "compat.v1.nn.")
+_ARRAY_OPS = {
+    "concat",
+    "stack",
+    "unstack",
+    "split",
+    "reshape",
+    "transpose",
+    "expand_dims",
+    "squeeze",
+    "reverse",
+    "roll",
+}
+_ARRAY_OPS |= {
+    "pad",
+    "tile",
+    "repeat",
+    "cast",
+    "shape",
+    "where",
+    "gather",
+    "identity",
+    "zeros_like",
+    "ones_like",
+    "range",
+}
+_ARRAY_OPS |= {
+    "clip_by_value",
+    "einsum",
+    "broadcast_to",
+    "convert_to_tensor",
+    "stop_gradient",
+    "zeros",
+    "ones",
+    "slice",
+}
+
+
+def open_file(path: str, kind: str, trust: bool, imported: list[ModuleType]) -> Model:
+    if kind == "savedmodel":
+        return SavedModel(require("tensorflow", "keras").saved_model.load(path))
+    config, version = _read_config(path, kind)
+    if not trust and (what := next(_code_in(config, imported), None)):
+        raise refusal(path, f"a Keras file with {what}")
+    own = {name: value for module in imported for name, value in vars(module).items() if _is_own(value)}
+    with ExitStack() as stack:
+        local, suffix = os.path.abspath(path), ".h5" if kind == "hdf5" else ".keras"
+        if os.path.isfile(path) and not path.endswith(suffix):  # Keras goes by the name
+            local = shutil.copy(path, os.path.join(stack.enter_context(TemporaryDirectory()), f"model{suffix}"))
+        keras = _keras_for(version)
+        try:
+            return KerasModel(keras.models.load_model(local, own, compile=False, safe_mode=not trust), keras)
+        except Exception as error:
+            raise LeakguardError(f"cannot load {shown(path)}: {_cause(error, version, keras)}") from error
+
+
+def _keras_for(version: str) -> ModuleType:
+    if version.startswith("2."):
+        try:
+            return require("tf_keras", "all")
+        except LeakguardError:
+            pass  # Keras 3 reads the simpler files of Keras 2
+    return require("keras", "keras")
+
+
+def _is_own(value: Any) -> bool:
+    home = str(getattr(value, "__module__", "")).split(".")[0]
+    return callable(value) and home not in ("keras", "tf_keras", "tensorflow")
+
+
+def _read_config(path: str, kind: str) -> tuple[Any, str]:
+    """The model's configuration, and the version of Keras that wrote it."""
+    if kind == "hdf5":
+        with require("h5py", "keras").File(path, "r") as file:
+            refuse_outside_data(file, path)
+            if "model_config" not in file.attrs:
+                raise LeakguardError(WEIGHTS_ONLY.format(shown(path)))
+            version = file.attrs.get("keras_version", "")
+            return json.loads(file.attrs["model_config"]), version.decode() if isinstance(version, bytes) else version
+    root: Any = pathlib.Path(path) if os.path.isdir(path) else zipfile.Path(path)
+    metadata = json.loads((root / "metadata.json").read_bytes())
+    return json.loads((root / "config.json").read_bytes()), str(metadata.get("keras_version", ""))
+
+
+def refuse_outside_data(file: Any, path: str) -> None:
+    """HDF5 can point to other files, and can declare arrays far larger than itself."""
+    h5py, total = require("h5py", "keras"), 0
+    links: list[tuple[str, Any]] = []
+    file.visititems_links(lambda name, link: links.append((name, link)))
+    for name, link in links:
+        item = None if isinstance(link, h5py.ExternalLink) else file[name]
+        if item is None or (isinstance(item, h5py.Dataset) and (item.external or item.is_virtual)):
+            raise LeakguardError(f"{shown(path)} takes its weights from other files; save it again with Keras")
+        total += getattr(item, "nbytes", 0)
+    if total > os.path.getsize(path) + MAX_INFLATION:
+        raise LeakguardError(f"{shown(path)} unpacks to {total / 2**30:,.1f} GiB; save it again with Keras")
+
+
+def _code_in(config: Any, imported: list[ModuleType]) -> Iterator[str]:
+    """Whatever in the configuration makes Keras run, or import, something other than its own layers."""
+    for node in nodes({key: value for key, value in config.items() if key != "compile_config"}):
+        kind, module, inner = node.get("class_name"), node.get("module"), node.get("config")
+        if kind in _RUN_CODE:
+            yield f"a {str(kind).strip('_').replace('lambda', 'Lambda')} layer"
+        if kind in ("TFOpLambda", "SlicingOpLambda") and isinstance(inner, dict):
+            name = str(inner.get("function"))
+            if not name.startswith(_HARMLESS_OPS) and name.removeprefix("compat.v1.") not in _ARRAY_OPS:
+                yield f"a call of tf.{name}"
+        if kind == "TensorFlowOpLayer":
+            yield "a raw TensorFlow operation"
+        package, *inside = [part for part in str(module).split(".") if part != "src"]
+        if package in ("keras", "tf_keras"):
+            if (inside and inside[0] not in _STOCK) or (not inside and kind == "function"):
+                yield f"a reference to {module}"
+        elif kind == "function" and module not in (None, "builtins", "__main__", *(m.__name__ for m in imported)):
+            if not (
+                package == "tensorflow"
+                and ("nn" in inside or ("ops" in inside[:2] and inside[-1].endswith(("nn_ops", "math_ops", "nn_impl"))))
+            ):
+                yield f"a function from {module}"
+
+
+def _cause(error: BaseException, version: str, keras: ModuleType) -> str:
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    text = describe(error)
+    if any(
+        words in text
+        for words in (
+            "Could not locate",
+            "Unknown layer",
+            "Unknown activation",
+            "Could not interpret",
+            "No module named",
+        )
+    ):
+        return f"{text.split('. ')[0]}. Name the file that defines your custom layers with --import."
+    if version.startswith("2.") and keras.__name__ == "keras":
+        return f'Keras {version} wrote it, and tf-keras is not installed: pip install ".[all]" in a clone ({text})'
+    return f"it is damaged, or Keras {keras.__version__} cannot read what Keras {version} wrote ({text})"

@@ -1,0 +1,352 @@
+"""Keras 2 and 3 models on any backend, and SavedModel signatures."""
+
+import copy
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import wraps
+from typing import Any
+
+import numpy as np
+
+from leakguard.auditor.adapters.base import Call, Model, Port, Signature, WeightsError, seeded
+from leakguard.auditor.arrays import Array, Batch, leaves, numeric_leaves, to_numpy
+from leakguard.errors import LeakguardError
+from leakguard.files import shown
+from leakguard.usercode import describe
+
+Record = tuple[str, str, Any, Any]  # path, kind, inputs, outputs
+
+
+class KerasModel(Model):
+    layouts = ("BTF", "BFT")
+
+    def __init__(self, model: Any, keras: Any, weights: str | None = None) -> None:
+        self.model, self.keras, self.weights = model, keras, weights
+        self.framework = "Keras" if keras.__name__ == "keras" else "Keras 2"
+        self.tf = sys.modules["tensorflow"] if keras.backend.backend() == "tensorflow" else None
+        self.layers = list(_walk(model))
+        self.signature = Signature(model.call)
+        self.nesting, self.ports = _declared(model)
+        if not self.ports:
+            self.ports = self.signature.ports
+        every = [layer for _, layer in self.layers]
+        self.stock = all(map(_is_stock, [model, *every]))
+        kinds = {str(getattr(layer, "compute_dtype", "")) for layer in every}
+        self.epsilon = next((e for kind, e in _EPSILON.items() if kind in kinds), self.epsilon)
+        self.floatx = "float64" if self.epsilon == _EPSILON["float64"] else keras.backend.floatx()
+        self.vocabulary = next((layer.input_dim for layer in every if type(layer).__name__ == "Embedding"), None)
+        self.reads_tokens = self.vocabulary is not None
+        self.ports = [port._replace(vocabulary=_vocabulary(port, every)) for port in self.ports]
+        self.weights_count = sum(math.prod(weight.shape) for weight in model.weights) if model.built else 0
+        if _channels_first(every):
+            self.layouts = ("BFT", "BTF")
+        self.graphs: dict[Any, Any] = {}
+        self.found: list[tuple[Any, Array]] | None = None  # the state that a call may change, as it was
+        self.moving: list[tuple[Any, Array]] = []
+        self.pinned = False
+        self.undo = ExitStack()
+        if weights and model.built:
+            self._load_weights()
+
+    def run(self, inputs: dict[str, Any]) -> Batch:
+        return numeric_leaves(self._execute(inputs)[0])
+
+    def trace(self, inputs: dict[str, Any]) -> list[Call]:
+        return [
+            Call(path, kind, list(numeric_leaves(given).values()), list(numeric_leaves(answer).values()))
+            for path, kind, given, answer in self._execute(inputs)[1]
+        ]
+
+    def _execute(self, inputs: dict[str, Any]) -> tuple[Any, list[Record]]:
+        dtypes = {port.name: port.dtype for port in self.ports}
+        arrays = {
+            name: np.array(value, dtypes.get(name) or (self.floatx if value.dtype.kind == "f" else value.dtype))
+            for name, value in ((name, np.asarray(value)) for name, value in inputs.items())
+        }
+        with _set(self.keras.backend.floatx, self.keras.backend.set_floatx, self.floatx), seeded(self.seed):
+            if self.found is None:
+                self._prepare(arrays)
+            for variable, value in self.moving:
+                variable.assign(value)
+            if self.pinned and self.tf:
+                self.tf.random.set_seed(self.seed)
+            return self._compiled(arrays)(arrays)
+
+    def _prepare(self, arrays: Batch) -> None:
+        """Build the model if need be, and note the state that each call must start from."""
+        if not self.model.built or (self.weights and not self.model.weights):
+            self._eager(arrays)
+            self.layers = list(_walk(self.model))
+        if self.weights:
+            self._load_weights()
+        every = list(self.model._flatten_layers())
+        states = [
+            s
+            for layer in every
+            if getattr(layer, "stateful", False)
+            for s in leaves(getattr(layer, "states", None)).values()
+        ]
+        fixed = {id(weight) for weight in self.model.trainable_weights}
+        others = [v for v in self.model.variables if id(v) not in fixed and hasattr(v, "assign")]
+        self.found = [(variable, to_numpy(variable.numpy()).copy()) for variable in (*others, *states)]
+        self.moving = self.found[: len(others)] + [
+            (state, np.zeros_like(value)) for state, value in self.found[len(others) :]
+        ]
+
+    def _load_weights(self) -> None:
+        path, self.weights = self.weights, None
+        assert path is not None
+        try:
+            self.model.load_weights(path)
+        except Exception as error:
+            raise WeightsError(
+                f"the weights in {shown(path)} do not fit the model: {describe(error)}\n"
+                "Pass the constructor's arguments with --init, as they were in training."
+            ) from error
+
+    def _forward(self, tensors: dict[str, Any]) -> tuple[Any, list[Record]]:
+        records: list[Record] = []
+        with ExitStack() as patches:
+            for path, layer in self.layers:
+                patches.enter_context(_recording(layer, path, records))
+            if self.nesting is None:
+                answer = self.signature.call(
+                    lambda *given, **named: self.model(*given, **named, training=False), tensors
+                )
+            else:
+                answer = self.model(self.nesting([tensors[port.name] for port in self.ports]), training=False)
+        names = getattr(self.model, "output_names", None)
+        if isinstance(answer, list | tuple) and names and len(set(names)) == len(answer):
+            answer = dict(zip(names, answer, strict=True))
+        return answer, [*records, ("", type(self.model).__name__, tensors, answer)]
+
+    def _eager(self, arrays: Batch) -> tuple[Any, list[Record]]:
+        convert = self.tf.convert_to_tensor if self.tf else self.keras.ops.convert_to_tensor
+        with ExitStack() as stack:
+            if self.keras.backend.backend() == "torch":
+                stack.enter_context(sys.modules["torch"].no_grad())
+            return self._forward({name: convert(array) for name, array in arrays.items()})
+
+    def _compiled(self, arrays: Batch) -> Callable[[Batch], tuple[Any, list[Record]]]:
+        """One graph for every batch size and length where the layers allow it.
+
+        Unknown sizes pass Keras's checks of declared shapes, which frees the time axis without a rebuild.
+        Custom code may treat unknown sizes differently, so there it comes last.
+        """
+        if not self.tf:
+            return self._eager
+        time = -1 if self.layouts[0] == "BFT" else 1
+
+        def blurred(array: Array, axes: tuple[int, ...]) -> tuple[int | None, ...]:
+            unknown = (
+                {axis % array.ndim for axis in axes if axis == 0 or array.ndim > 2 or self.vocabulary}
+                if array.ndim
+                else ()
+            )
+            return tuple(None if axis in unknown else n for axis, n in enumerate(array.shape))
+
+        for axes in ((0, time), (time,), (0,), ()) if self.stock else ((), (time,)):
+            key = tuple((name, blurred(array, axes), array.dtype.name) for name, array in arrays.items())
+            if key not in self.graphs:
+                self.graphs[key] = None
+                with suppress(Exception):
+                    self.graphs[key] = self._graph(key)
+            if self.graphs[key]:
+                return self.graphs[key]  # type: ignore[no-any-return]
+        return self._eager
+
+    def _graph(self, key: Any) -> Callable[[Batch], tuple[Any, list[Record]]]:
+        tf: Any = self.tf
+        labels: list[tuple[str, str]] = []
+        names: list[str] = []
+
+        def forward(*tensors: Any) -> Any:
+            answer, records = self._forward({name: tensor for (name, _, _), tensor in zip(key, tensors, strict=True)})
+
+            def reachable(value: Any) -> list[Any]:  # not those inside a loop's body
+                return [t for t in leaves(value).values() if getattr(t, "graph", None) is tensors[0].graph]
+
+            labels[:] = [(path, kind) for path, kind, _, _ in records]
+            names[:] = leaves(answer)
+            return list(leaves(answer).values()), [(reachable(given), reachable(made)) for _, _, given, made in records]
+
+        specs = [tf.TensorSpec(shape, dtype) for _, shape, dtype in key]
+        graph = tf.function(forward, autograph=False).get_concrete_function(*specs)
+
+        def run(arrays: Batch) -> tuple[Any, list[Record]]:
+            outputs, inner = graph(*map(tf.convert_to_tensor, arrays.values()))
+            return dict(zip(names, outputs, strict=True)), [(*a, *b) for a, b in zip(labels, inner, strict=True)]
+
+        return run
+
+    def pin(self) -> None:
+        self.pinned = True
+        self.graphs.clear()
+        if self.tf:
+            context = sys.modules["tensorflow.python.eager.context"]
+            self.undo.callback(self.tf.random.set_seed, context.global_seed())
+        if generators := sys.modules.get("keras.src.random.seed_generator"):
+            state = generators.global_seed_generator().state
+            self.undo.callback(state.assign, to_numpy(state.numpy()).copy())
+            self.moving.append((state, np.array([self.seed % 2**31, 0], state.dtype)))
+
+    def precise(self) -> Model:
+        config = copy.deepcopy(self.model.get_config())
+        for node in nodes(config):
+            if "float" in str(node.get("dtype")):
+                node["dtype"] = "float64"
+        own = {type(layer).__name__: type(layer) for layer in self.model._flatten_layers() if not _is_stock(layer)}
+        with (
+            _set(self.keras.backend.floatx, self.keras.backend.set_floatx, "float64"),
+            self.keras.utils.custom_object_scope(own),
+        ):
+            twin = type(self.model).from_config(config)
+        twin.set_weights(self.model.get_weights())
+        return KerasModel(twin, self.keras)
+
+    def guesses(self) -> list[tuple[int | None, ...]]:
+        widths = [int(weight.shape[-2]) for weight in self.model.weights[:1] if len(weight.shape) > 1]
+        return [(None,)] if self.vocabulary else [(None, width) for width in (*widths, 1)]
+
+    def statistics(self) -> list[tuple[Array, Array]]:
+        found = []
+        for _, layer in self.layers[:4]:
+            kind = type(layer).__name__
+            if kind in ("Normalization", "BatchNormalization") and layer.built:
+                names = ("mean", "variance") if kind == "Normalization" else ("moving_mean", "moving_variance")
+                mean, variance = (to_numpy(getattr(layer, name)).astype(float).squeeze() for name in names)
+                found.append((mean, np.sqrt(variance)))
+            elif kind == "Rescaling" and np.all(layer.scale):
+                found.append((-np.divide(layer.offset, layer.scale), np.abs(np.divide(1, layer.scale))))
+        return found
+
+    def close(self) -> None:
+        for variable, value in self.found or ():
+            variable.assign(value)
+        self.undo.close()
+
+
+_EPSILON = {"bfloat16": 2.0**-7, "float16": 2.0**-10, "float32": 2.0**-23, "float64": 2.0**-52}
+
+
+def nodes(config: Any) -> Iterator[dict[str, Any]]:
+    """Every dict in a configuration."""
+    pending = [config]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            yield item
+            pending.extend(item.values())
+        elif isinstance(item, list | tuple):
+            pending.extend(item)
+
+
+def _is_stock(layer: Any) -> bool:
+    return type(layer).__module__.startswith(("keras.", "tf_keras.")) and type(layer).__name__ != "Lambda"
+
+
+def _walk(parent: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Layers and operations by path. A stock layer counts as one piece; models and custom layers are opened."""
+    children = getattr(parent, "operations", None) or parent._flatten_layers(include_self=False, recursive=False)
+    for child in children:
+        if type(child).__name__ != "InputLayer":
+            yield prefix + child.name, child
+            if hasattr(child, "_flatten_layers") and (hasattr(child, "layers") or not _is_stock(child)):
+                yield from _walk(child, f"{prefix}{child.name}/")
+
+
+def _declared(model: Any) -> tuple[Callable[[list[Any]], Any] | None, list[Port]]:
+    """The inputs of a Functional or Sequential model, and how to nest them for a call."""
+    try:
+        tensors = model.inputs
+    except (AttributeError, ValueError):
+        tensors = None
+    if not tensors:
+        return None, []
+    structure = getattr(model, "_inputs_struct", getattr(model, "_nested_inputs", None))
+    keys = {id(tensor): key for key, tensor in structure.items()} if isinstance(structure, dict) else {}
+    ports = [
+        Port(keys.get(id(t), t.name.split(":")[0]), tuple(t.shape), getattr(t.dtype, "name", t.dtype)) for t in tensors
+    ]
+    if len(ports) == 1 and ports[0].name.startswith("keras_tensor"):
+        ports = [ports[0]._replace(name="X")]
+    if keys:
+        return lambda values: {port.name: value for port, value in zip(ports, values, strict=True)}, ports
+    return (lambda values: values if len(values) > 1 else values[0]), ports
+
+
+def _vocabulary(port: Port, layers: list[Any]) -> int | None:
+    for layer in layers:
+        with suppress(AttributeError, ValueError):  # not part of a graph of layers
+            if type(layer).__name__ == "Embedding" and layer.input.name.split(":")[0] == port.name:
+                return int(layer.input_dim)
+    return None
+
+
+def _channels_first(layers: list[Any]) -> bool:
+    """Does the first layer that has a sense of time find it on the input's last axis?"""
+    swapped = False
+    for layer in layers:
+        if type(layer).__name__ == "Permute" and tuple(layer.dims) == (2, 1):
+            swapped = not swapped
+        elif hasattr(layer, "kernel_size") or hasattr(layer, "return_sequences"):
+            return swapped != (getattr(layer, "data_format", None) == "channels_first")
+        elif hasattr(layer, "kernel") or type(layer).__name__ in ("Reshape", "Transpose"):
+            break
+    return False
+
+
+@contextmanager
+def _set(read: Callable[[], Any], write: Callable[[Any], None], value: Any) -> Iterator[None]:
+    before = read()
+    write(value)
+    try:
+        yield
+    finally:
+        write(before)
+
+
+@contextmanager
+def _recording(layer: Any, path: str, records: list[Record]) -> Iterator[None]:
+    original, own = layer.call, vars(layer).get("call")
+    kind = type(layer).__name__ + (" go_backwards" if getattr(layer, "go_backwards", False) else "")
+
+    @wraps(original)
+    def call(*given: Any, **named: Any) -> Any:
+        answer = original(*given, **named)
+        records.append((path, kind, (given, named), answer))
+        return answer
+
+    vars(layer)["call"] = call
+    try:
+        yield
+    finally:
+        if own is None:
+            del vars(layer)["call"]
+        else:
+            vars(layer)["call"] = own
+
+
+class SavedModel(Model):
+    framework = "SavedModel"
+    layouts = ("BTF", "BFT")
+
+    def __init__(self, loaded: Any) -> None:
+        if not loaded.signatures:
+            raise LeakguardError("this SavedModel has no serving signature; export it again with model.export()")
+        self.loaded = loaded  # the signature does not keep the variables alive
+        self.function = loaded.signatures.get("serving_default") or next(iter(loaded.signatures.values()))
+        specs = self.function.structured_input_signature[1]
+        ports = [Port(name, tuple(s.shape) if s.shape.rank else None, s.dtype.name) for name, s in specs.items()]
+        order = [tensor.name.split(":")[0] for tensor in self.function.inputs]
+        self.ports = sorted(ports, key=lambda port: order.index(port.name) if port.name in order else 0)
+        self.state = [(variable, variable.numpy()) for variable in self.function.variables if not variable.trainable]
+
+    def run(self, inputs: dict[str, Any]) -> Batch:
+        for variable, value in self.state:
+            variable.assign(value)
+        convert = sys.modules["tensorflow"].convert_to_tensor
+        answer = self.function(**{port.name: convert(np.asarray(inputs[port.name], port.dtype)) for port in self.ports})
+        return numeric_leaves(dict(sorted(answer.items())))

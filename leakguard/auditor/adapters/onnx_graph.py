@@ -1,0 +1,83 @@
+"""ONNX graphs, run by ONNX Runtime."""
+
+import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from leakguard.auditor.adapters.base import Call, Model, Port
+from leakguard.auditor.arrays import Batch, numeric_leaves
+
+_SHAPING = ("Conv", "Transpose", "MatMul", "Gemm", "LSTM", "GRU", "RNN", "Reshape")
+
+
+class OnnxModel(Model):
+    framework = "ONNX"
+
+    def __init__(self, path: str) -> None:
+        self.proto = onnx.load(path, format="protobuf")
+        graph = self.proto.graph
+        for node in graph.node:
+            if node.op_type == "Dropout":
+                del node.input[2:]  # its training flag
+        self.session = _session(self.proto)
+        types = {value.name: value.type.tensor_type.elem_type for value in graph.input}
+        self.ports = [
+            Port(
+                value.name,
+                tuple(n if isinstance(n, int) and n > 0 else None for n in value.shape) or None,
+                onnx.helper.tensor_dtype_to_np_dtype(types[value.name]).name,
+            )
+            for value in self.session.get_inputs()
+        ]
+        weights = {tensor.name: tensor for tensor in graph.initializer}
+        if any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in weights.values()):
+            self.epsilon = float(np.finfo(np.float16).eps)
+        tables = [weights[n.input[0]] for n in graph.node if n.op_type == "Gather" and n.input[0] in weights]
+        self.vocabulary = next((table.dims[0] for table in tables if len(table.dims) == 2), None)
+        reached = {self.ports[0].name}
+        for node in graph.node:
+            if reached.intersection(node.input) and node.op_type != "Shape":
+                if node.op_type in _SHAPING:
+                    self.layouts = ("BFT", "BTF", "TBF") if node.op_type == "Conv" else self.layouts
+                    break
+                reached.update(node.output)
+
+    def run(self, inputs: dict[str, Any]) -> Batch:
+        return self._run(self.session, inputs)
+
+    def _run(self, session: Any, inputs: dict[str, Any]) -> Batch:
+        values = session.run(
+            None, {port.name: np.ascontiguousarray(inputs[port.name], port.dtype) for port in self.ports}
+        )
+        return numeric_leaves({output.name: value for output, value in zip(session.get_outputs(), values, strict=True)})
+
+    @cached_property
+    def _open_session(self) -> Any:
+        """A session that returns every node's outputs."""
+        proto = copy.deepcopy(self.proto)
+        known = {output.name for output in proto.graph.output}
+        inner = [name for node in proto.graph.node for name in node.output if name and name not in known]
+        proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
+        return _session(proto)
+
+    def trace(self, inputs: dict[str, Any]) -> list[Call]:
+        values = {**inputs, **self._run(self._open_session, inputs)}
+        return [
+            Call(
+                node.name or node.output[0],
+                "Bidirectional " * any(a.s == b"bidirectional" for a in node.attribute) + node.op_type,
+                [values[name] for name in node.input if name in values],
+                [values[name] for name in node.output if name in values],
+            )
+            for node in self.proto.graph.node
+        ]
+
+
+def _session(proto: Any) -> Any:
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level = 4
+    return onnxruntime.InferenceSession(proto.SerializeToString(), settings, providers=["CPUExecutionProvider"])

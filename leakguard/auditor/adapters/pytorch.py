@@ -1,0 +1,204 @@
+"""PyTorch modules: eager, TorchScript and exported."""
+
+import copy
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from leakguard.auditor.adapters.base import Call, Model, Port, Signature, seeded
+from leakguard.auditor.arrays import Array, Batch, leaves, numeric_leaves, to_numpy
+
+
+class TorchModel(Model):
+    framework = "PyTorch"
+
+    def __init__(self, module: Any) -> None:
+        while isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+            module = module.module
+        self.module = module = getattr(module, "_orig_mod", module)  # hooks do not fire inside compiled code
+        self.lazy = any(map(nn.parameter.is_lazy, module.parameters()))
+        if self.lazy:
+            self.module = module = copy.deepcopy(module)
+        self.signature = Signature(module.forward)
+        self.ports, self.optional = self.signature.ports, self.signature.optional
+        if isinstance(module, torch.jit.ScriptModule):
+            self.ports = [Port(a.name) for a in module.forward.schema.arguments[1:] if not a.has_default_value()]
+            self.signature.names = [port.name for port in self.ports]
+        tensors = [t for t in chain(module.parameters(), module.buffers()) if t.is_floating_point()]
+        self.device = tensors[0].device if tensors else torch.device("cpu")
+        self.dtype = tensors[0].dtype if tensors else torch.float32
+        self.epsilon = max((torch.finfo(t.dtype).eps for t in tensors), default=self.epsilon)
+        if self.device.type == "cuda":  # TensorFloat-32 keeps as many bits as float16
+            self.epsilon = max(self.epsilon, torch.finfo(torch.float16).eps if self.dtype == torch.float32 else 0)
+        tables = [part for part in module.modules() if isinstance(part, nn.Embedding)]
+        self.vocabulary = tables[0].num_embeddings if tables else None
+        self.reads_tokens = bool(tables)
+        self.weights_count = 0 if self.lazy else sum(weight.numel() for weight in module.parameters())
+        size = getattr(module, "batch_size", None)
+        self.batch_size = size if isinstance(size, int) else None
+        self.modes = [(part, part.training) for part in module.modules() if hasattr(part, "training")]
+        with suppress(NotImplementedError):  # an exported program keeps the mode that it was exported in
+            module.eval()
+        self.reset = (lambda: None) if self.lazy else _snapshot(module)
+
+    def run(self, inputs: dict[str, Any]) -> Batch:
+        return self._call(self.module, inputs)
+
+    def _apply(self, function: Callable[..., Any], tensors: dict[str, Any]) -> Any:
+        return self.signature.call(function, tensors)
+
+    def _call(self, function: Callable[..., Any], inputs: dict[str, Any]) -> Batch:
+        tensors = {name: self._tensor(value) for name, value in inputs.items()}
+        default = torch.get_default_dtype()
+        try:
+            if self.dtype == torch.float64:  # for the tensors that `forward` makes
+                torch.set_default_dtype(self.dtype)
+            with torch.no_grad(), seeded(self.seed):
+                return numeric_leaves(self._apply(function, tensors))
+        finally:
+            torch.set_default_dtype(default)
+            self.reset()
+
+    def _tensor(self, value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return value
+        dtype = {"f": self.dtype, "b": torch.bool}.get(value.dtype.kind, torch.int64)
+        return torch.from_numpy(value.copy()).to(self.device, dtype)
+
+    def trace(self, inputs: dict[str, Any]) -> list[Call]:
+        if isinstance(self.module, torch.jit.ScriptModule):
+            return []
+        calls: list[Call] = []
+        entered: list[list[Array]] = []
+
+        def enter(_: nn.Module, arguments: Any, keywords: Any) -> None:
+            entered.append(list(numeric_leaves((arguments, keywords)).values()))
+
+        def leave(path: str, part: nn.Module, _: Any, answer: Any) -> None:
+            kind = ("Bidirectional " if getattr(part, "bidirectional", False) is True else "") + type(part).__name__
+            calls.append(Call(path, kind, entered.pop(), list(numeric_leaves(answer).values())))
+
+        with ExitStack() as hooks:
+            for path, part in self.module.named_modules():
+                if not isinstance(part, torch.jit.ScriptModule):
+                    hooks.enter_context(part.register_forward_pre_hook(enter, with_kwargs=True))
+                    hooks.enter_context(part.register_forward_hook(partial(leave, path)))
+            self._call(self.module, inputs)
+        return calls
+
+    def precise(self) -> Model:
+        computed = (v for part in self.module.modules() for v in leaves(vars(part)).values() if torch.is_tensor(v))
+        memo = {
+            id(tensor): tensor.detach().clone() for tensor in computed if not tensor.is_leaf
+        }  # as weight_norm leaves
+        twin = TorchModel(copy.deepcopy(self.module, memo).to("cpu", torch.float64))
+        twin.dtype, twin.epsilon = torch.float64, torch.finfo(torch.float64).eps
+        return twin
+
+    def guesses(self) -> list[tuple[int | None, ...]]:
+        widths, lengths = [], []
+        for name, weight in self.module.state_dict().items():
+            if self.lazy or not torch.is_tensor(weight) or weight.ndim < 2:
+                continue
+            widths += [weight.shape[1], *([weight.shape[0]] if weight.ndim == 3 and weight.shape[1] == 1 else [])]
+            lengths += [weight.shape[1], *([weight.shape[0]] if "pos" in name or "mask" in name else [])]
+        widths = list(dict.fromkeys([*widths[:1], 1, *widths[1:]]))[:6]
+        lengths = [n for n in dict.fromkeys(lengths) if 1 < n <= 4096][:12]
+        windows = [(steps, width) for steps in (None, *lengths) for width in widths]
+        flat = [(n // width, width) for n in lengths[:1] for width in range(2, 17) if n % width == 0 and n > width]
+        tokens = [(steps,) for steps in (None, *lengths, 16)] if self.vocabulary else []
+        first = next((part for part in self.module.modules() if any(True for _ in part.parameters(False))), None)
+        ordered = [*tokens, *windows, *flat] if isinstance(first, nn.Embedding) else [*windows, *tokens, *flat]
+        return list(ordered)
+
+    def statistics(self) -> list[tuple[Array, Array]]:
+        found: dict[str, Array] = {}
+        for part in self.module.modules():
+            for name, value in chain(vars(part).items(), part.named_buffers(recurse=False)):
+                for role, words in _STATISTICS.items():
+                    if name.strip("_").split("_")[-1] in words and (torch.is_tensor(value) or type(value) is float):
+                        found.setdefault(role, to_numpy(value).astype(float).squeeze())
+        deviation = found.get("deviation", np.sqrt(np.abs(found.get("variance", 1.0))))
+        return [(found["mean"], deviation)] if "mean" in found else []
+
+    def close(self) -> None:
+        for part, training in self.modes:
+            part.training = training
+
+
+_STATISTICS = {"mean": ("mean", "mu", "loc", "center"), "deviation": ("std", "sigma", "scale"), "variance": ("var",)}
+
+
+def _snapshot(module: nn.Module) -> Callable[[], None]:
+    """A function that undoes what a call leaves behind: new attributes, grown lists, edited buffers."""
+    holders: list[Any] = []
+    for part in module.modules():
+        state = vars(part)
+        holders += [state, *(v for k, v in state.items() if type(v) in (list, dict) and "hook" not in k)]
+    saved = [(holder, holder.copy()) for holder in holders]
+    loose = (v for part in module.modules() for v in vars(part).values() if torch.is_tensor(v) and v.is_leaf)
+    tensors = [(tensor, tensor.detach().clone()) for tensor in chain(module.buffers(), loose) if not tensor.is_sparse]
+    scripted = [
+        (p, dict(p.named_buffers(recurse=False))) for p in module.modules() if isinstance(p, torch.jit.ScriptModule)
+    ]
+
+    def reset() -> None:
+        for holder, content in saved:
+            holder.clear()
+            (holder.extend if isinstance(holder, list) else holder.update)(content)
+        for part, buffers in scripted:
+            for name, buffer in buffers.items():
+                setattr(part, name, buffer)
+        for tensor, value in tensors:
+            if not torch.equal(tensor, value):
+                tensor.data = value.clone()
+
+    return reset
+
+
+class ExportedModel(TorchModel):
+    """A `torch.export` program, which declares its inputs and remembers its modules' names."""
+
+    def __init__(self, program: Any) -> None:
+        super().__init__(program.module())
+        nodes = [node for node in self.module.graph.nodes if node.op == "placeholder"]
+        examples = {node.name: node.meta.get("val") for node in nodes}
+        self.ports = [
+            Port(name, tuple(n if isinstance(n, int) else None for n in value.shape), str(value.dtype).split(".")[1])
+            for name, value in examples.items()
+            if torch.is_tensor(value)
+        ]
+        self.constants = {name: value for name, value in examples.items() if not torch.is_tensor(value)}
+        self.order, self.nesting = list(examples), program.call_spec.in_spec
+        self.optional = ()
+        first = next((n for n in self.module.graph.nodes if any(op in str(n.target) for op in _FIRST_USES)), None)
+        if first is not None and "conv" in str(first.target):
+            self.layouts = ("BFT", "BTF", "TBF")
+
+    def _apply(self, function: Callable[..., Any], tensors: dict[str, Any]) -> Any:
+        arguments, keywords = self.nesting.unflatten([(self.constants | tensors)[name] for name in self.order])
+        return function(*arguments, **keywords)
+
+    def trace(self, inputs: dict[str, Any]) -> list[Call]:
+        calls: list[Call] = []
+
+        class Recorder(torch.fx.Interpreter):
+            def run_node(self, node: Any) -> Any:
+                before = list(numeric_leaves([self.env[source] for source in node.all_input_nodes]).values())
+                answer = super().run_node(node)
+                if node.op == "call_function":
+                    path = [("", ""), *node.meta.get("nn_module_stack", {}).values()][-1][0]
+                    calls.append(Call(path or node.name, str(node.target), before, [*numeric_leaves(answer).values()]))
+                return answer
+
+        self._call(Recorder(self.module).run, inputs)
+        return calls
+
+
+_FIRST_USES = ("conv", "transpose", "permute", "linear", "lstm", "gru", "rnn", "matmul")

@@ -1,0 +1,88 @@
+"""Which input values are still unknown at a step, and what to put in their place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leakguard.auditor.arrays import Array, Batch, size
+from leakguard.auditor.data import roles
+from leakguard.errors import LeakguardError, suggestion
+
+STYLES = ("other", "above", "below")
+_LOUD = 30.0  # deviations. More could break through an attention mask that adds -1e4.
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """For each input, which of its channels are not known ahead."""
+
+    open: dict[str, Array]
+    declared: tuple[str, ...] = ()
+
+    def mask(self, name: str, array: Array) -> Array:
+        """In the shape of one step of one window."""
+        return self.open[name].reshape(array.shape[2:])
+
+    def splice(self, base: Batch, other: Batch, steps: Array, inputs: tuple[str, ...]) -> Batch:
+        """One window for each row of `steps`, a mask: `base`, with those steps of these inputs taken from `other`."""
+        rows = np.arange(len(steps))
+        batch = {}
+        for name, array in base.items():
+            batch[name] = array[rows % len(array)]
+            if name in inputs:
+                where = steps.reshape(*steps.shape, *[1] * (array.ndim - 2)) & self.mask(name, array)
+                np.copyto(batch[name], other[name][rows % size(other)], where=where)
+        return batch
+
+
+def exposure(pool: Batch, main: str, columns: tuple[str, ...], known: tuple[str, ...]) -> Exposure:
+    """`known` holds inputs, columns, channels of the window, and INPUT:CHANNEL."""
+    open_ = {
+        name: np.full(array[0, :1].size if array.ndim > 1 else 1, not roles.is_mask(name))
+        for name, array in pool.items()
+    }
+    open_[main][:] = True
+    folded = [column.casefold() for column in columns]
+    for word in known:
+        name, _, channel = word.rpartition(":")
+        if word in pool:
+            open_[word][:] = False
+        elif word.casefold() in folded:
+            open_[main][folded.index(word.casefold())] = False
+        elif channel.isdigit() and (name or main) in pool:
+            array = pool[name or main]
+            if int(channel) >= (width := array.shape[-1] if array.ndim > 2 else 1):
+                raise LeakguardError(f"--known-future {word}: '{name or main}' has the channels 0 to {width - 1}")
+            open_[name or main].reshape(-1, width)[:, int(channel)] = False
+        else:
+            raise LeakguardError(
+                f"--known-future: there is no input or column '{word}'; {suggestion(word, [*pool, *columns])}"
+            )
+    if not any(channels.any() for channels in open_.values()):
+        raise LeakguardError("--known-future covers every input, which leaves nothing to check")
+    return Exposure(open_, known)
+
+
+def replacements(pool: Batch, row: int, style: str, rng: np.random.Generator, *, careful: bool = False) -> Batch:
+    """Other values for one window: those of other windows, or values far above or below its own.
+
+    `careful` leaves channels of whole numbers to other windows' values, since the model may index with them.
+    """
+    count = size(pool)
+    others = (row + 1 + np.arange(min(8, max(1, count - 1))) * max(1, (count - 1) // 8)) % count
+    result = {}
+    for name, array in pool.items():
+        values, own = array[np.roll(others, STYLES.index(style))], array[row]
+        for spare in range(count if array.dtype.kind != "f" else 0):
+            values = np.where(values == own, array[spare], values)
+        if array.dtype.kind == "f" and style != "other":
+            axes = (0, 1)[: array.ndim]
+            width = np.where(
+                (deviation := array.std(axis=axes, dtype=np.float64)) > 0, deviation, np.abs(own).max() or 1
+            )
+            loud = own + (1 if style == "above" else -1) * width * _LOUD * rng.uniform(0.2, 1, values.shape)
+            placeholder = ~array.any(axis=0) & array.any(axis=axes) & (count > 7) & ((array != 0).mean() > 0.1)
+            whole = (array == array.round()).all(axis=axes) & careful
+            values = np.where(placeholder | whole, values, loud.astype(array.dtype))
+        result[name] = values
+    return result

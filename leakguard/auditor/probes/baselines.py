@@ -1,0 +1,40 @@
+"""Forecasts that need no model, made from the same window and scored on the same targets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leakguard.auditor.arrays import Array
+from leakguard.auditor.data.link import Link
+
+
+@dataclass(frozen=True)
+class Baselines:
+    link: Link
+    seen: int  # the last step that a forecast sees
+    due: Array  # the steps of its targets
+    season: int | None
+
+    def forecasts(self, window: Array) -> dict[str, Array]:
+        series = self.link.series(window)
+        made = {"persistence": series[:, np.full(len(self.due), self.seen)]}
+        if self.season:
+            seasons = -((self.seen - self.due) // self.season)
+            made[f"seasonal naive ({self.season} steps)"] = series[:, self.due - seasons * self.season]
+        return made
+
+
+def baselines(link: Link | None, window: Array, targets: Array, seen: int, steps: Array) -> Baselines | None:
+    """For these steps of the targets. None unless the targets are later values of the window's channels."""
+    if not link or not link.pace or len(link.channels) < targets.shape[2]:
+        return None
+    due = link.start + link.pace * steps
+    if due[0] <= seen:
+        return None
+    past = link.series(window)[:, seen::-1, 0]
+    errors = np.abs(past - targets[:, steps[:1], 0]).mean(axis=0)  # of each earlier step as the first target's forecast
+    dips = np.flatnonzero(errors < 0.8 * np.maximum.accumulate(errors))
+    lags = due[0] - seen + dips
+    dips, lags = dips[lags <= seen + 1], lags[lags <= seen + 1]
+    season = int(lags[errors[dips] <= 1.02 * errors[dips].min()][0]) if dips.size else None
+    return Baselines(link, seen, due, season)

@@ -1,0 +1,68 @@
+"""The influence map: how far each output step moves when each input step is changed."""
+
+import numpy as np
+
+from leakguard.auditor.arrays import Array, Batch, pick, size, spread
+from leakguard.auditor.exposure import Exposure, replacements
+from leakguard.auditor.probes.evidence import distance
+from leakguard.auditor.result import Influence
+from leakguard.auditor.subject import Subject
+
+
+def by_step(gap: Array, axis: int | None) -> Array:
+    """The largest value for each window and step."""
+    gap = np.moveaxis(gap, axis, 1) if axis else gap.reshape(len(gap), *(gap.shape[1:] or (1,)))
+    return np.asarray(gap.reshape(*gap.shape[:2], -1).max(axis=2))
+
+
+def changes(
+    subject: Subject,
+    exposure: Exposure,
+    base: Batch,
+    other: Batch,
+    steps: Array,
+    inputs: tuple[str, ...],
+    axes: dict[str, int | None],
+) -> Batch:
+    """How far each output step moves from one window, for each row of `steps`: a mask of the input steps to replace.
+
+    The rows ride the batch axis, and each is compared with the window as it was at the same place in a like batch.
+    """
+    rows = subject.small if subject.mixes else len(next(subject.chunks(len(steps))))
+    first = subject.run(pick(base, [0] * rows))
+    parts: dict[str, list[Array]] = {name: [] for name in axes}
+    for start in range(0, len(steps), stride := 1 if subject.mixes else rows):
+        wanted = np.minimum(start + np.arange(rows) % stride, len(steps) - 1)
+        outputs = subject.run(exposure.splice(base, other, steps[wanted], inputs))
+        for name, axis in axes.items():
+            parts[name].append(by_step(distance(first[name], outputs[name]), axis)[:stride])
+    return {name: np.concatenate(part)[: len(steps)] for name, part in parts.items()}
+
+
+def influence_map(
+    subject: Subject, exposure: Exposure, pool: Batch, inputs: tuple[str, ...], output: str, axis: int | None
+) -> Influence:
+    length = pool[inputs[0]].shape[1]
+    columns = 24 if subject.mixes or subject.cost(length) > 1e9 else 192
+    starts = np.arange(0, length, -(-length // columns))
+    groups = np.searchsorted(starts, np.arange(length), side="right") - 1 == np.arange(len(starts))[:, None]
+    rng, maps = np.random.default_rng(0), []
+    for row in (0, size(pool) // 2)[: 1 if columns < 192 else 2]:
+        other = replacements(pool, row, "other", rng)
+        maps.append(changes(subject, exposure, pick(pool, [row]), other, groups, inputs, {output: axis})[output].T)
+    outputs = spread(len(maps[0]), 192)
+    change = np.mean(maps, axis=0)[outputs]
+    return Influence(change, outputs, starts, np.zeros(change.shape, bool), length)
+
+
+def on_diagonal(influence: Influence, issued: Array, slack: int) -> bool:
+    """Does nearly every output lean most on the inputs around its own step?"""
+    live = influence.change.any(axis=1)
+    peaks = influence.starts[influence.change.argmax(axis=1)]
+    reach = max(2, influence.steps // 16) + slack + int(np.diff(influence.starts).max(initial=0)) - 1
+    near = np.abs(peaks - issued[influence.outputs]) <= min(reach, influence.steps // 4)
+    return bool(live.sum() >= 3 and near[live].mean() >= 0.8)
+
+
+def looks_ahead(influence: Influence, issued: Array) -> Array:
+    return np.asarray(influence.starts > issued[influence.outputs, None])

@@ -1,0 +1,135 @@
+"""The scores: with the window cut, beside naive forecasts, and whether they mean anything."""
+
+import math
+
+import numpy as np
+
+from leakguard.auditor import scoring
+from leakguard.auditor.arrays import Array, pick, size, spread
+from leakguard.auditor.options import Options
+from leakguard.auditor.probes.baselines import Baselines, baselines
+from leakguard.auditor.probes.truncation import Cutter, Tally
+from leakguard.auditor.progress import tracked
+from leakguard.auditor.result import METRIC_NAMES, AuditReport, Finding, Scores, Truncation, figure
+from leakguard.auditor.setting import Setting, forecasts, relative_error
+from leakguard.errors import LeakguardError
+
+
+def cuts_for(setting: Setting, options: Options) -> list[int]:
+    timing, windows = setting.reading.timing, setting.windows
+    steps = timing.steps if timing else setting.pools[0][setting.subject.main].shape[1]
+    return options.cuts(steps, windows.step_seconds if windows else None)
+
+
+def check_scores(setting: Setting, options: Options, cuts: list[int], report: AuditReport) -> None:
+    subject, alignment, timing, windows, study = (
+        setting.subject, setting.alignment, setting.reading.timing, setting.windows, setting.study,
+    )  # fmt: skip
+    cutter = Cutter(subject, setting.exposure, alignment, timing, setting.lengths.free, options.allow_lookahead)
+    live = 1 if timing and cutter.remaining(1) > timing.first else 0  # the k whose last step stands for production
+    metric = options.metric or ("accuracy" if alignment.classes else "mae")
+    tally = Tally(cutter, sorted({*cuts, *[live] * live}), metric, study and study.link)
+    if not study or not windows:
+        pool = pick(setting.pools[0], slice(subject.rows))
+        tally.add(pool, None)
+        report.truncation = [tally.row(k, 1, True) for k in cuts]
+        report.forecast = cutter.picture(pool, None, cuts[-1]) if cuts else None
+        if options.max_collapse:
+            report.undecided.append("--max-collapse needs a score: pass --data with targets.")
+        return
+    steps = np.array([cutter.remaining(1) - 1 - timing.first]) if live and timing else np.arange(alignment.steps)
+    seen = int(timing.issued[timing.first + steps[0]]) if timing and windows.main in timing.inputs else None
+    window = study.inputs[windows.main]
+    naive = baselines(study.link, window, study.targets, window.shape[1] - 1 if seen is None else seen, steps)
+    rows = windows.scored(options.seed)
+    for chunk in tracked(list(subject.chunks(len(rows))), "scoring"):
+        batch, targets = windows.take(rows[chunk]), alignment.targets(windows.targets(rows[chunk]))
+        tally.add(batch, targets)
+        for name, made in naive.forecasts(batch[windows.main]).items() if naive else ():
+            tally.count(name, -1, made, targets[:, steps])
+    report.windows = len(rows)
+    if len(rows) < len(windows):
+        report.notes.append(
+            f"A sample of {len(rows):,} of the {len(windows):,} windows was scored, by seed {options.seed}."
+        )
+    span = (window.shape[1] + (0 if timing else alignment.steps)) / study.overlap.distinct * len(rows) / len(windows)
+    report.truncation = [tally.row(k, max(span, 1), bool(study.overlap.stride)) for k in cuts]
+    middle = [size(study.inputs) // 2]
+    report.forecast = cutter.picture(pick(study.inputs, middle), study.targets[middle], cuts[-1]) if cuts else None
+    _judge_skill(tally, ("like after", 1) if live else ("evaluation", 0), naive, setting, report)
+    _judge_collapse(options.max_collapse, report)
+
+
+def _judge_skill(
+    tally: Tally, production: tuple[str, int], naive: Baselines | None, setting: Setting, report: AuditReport
+) -> None:
+    names = [name for name, k in tally.losses if k == -1]
+    scores = [tally.score(*key) for key in (("evaluation", 0), production, *((name, -1) for name in names))]
+    evaluation, real, *others = (math.nan if value is None else value for value in scores)
+    report.scores = Scores(tally.metric, evaluation, real, dict(zip(names, others, strict=True)))
+    ours = np.concatenate(tally.losses[production])
+    if not np.isfinite(ours).all():
+        report.undecided.append("The model's forecasts are not finite for some windows. Check the scale of --data.")
+    report.notes += filter(None, [_scale_note(setting)])
+    if not naive:
+        report.not_checked.append(
+            "Skill against naive forecasts: the targets were not found as later values of an input."
+        )
+        return
+    theirs = {name: np.concatenate(tally.losses[name, -1]) for name in names}
+    best = (max if tally.metric == "accuracy" else min)(names, key=lambda name: theirs[name].mean())
+    ratio = scoring.worsening(tally.metric, ours, theirs[best])
+    if (ratio or 0) > 1.001 or (ratio is None and np.isfinite(ours).all() and ours.mean() != theirs[best].mean()):
+        metric = METRIC_NAMES[tally.metric]
+        message = f"in production the model ({metric} {figure(real)}) loses to {best} ({figure(report.scores.baselines[best])})"
+        help_ = (
+            "Mend the leak and retrain."
+            if report.leaks
+            else "Train it further, or check that the data is as it was in training."
+        )
+        report.findings.append(Finding("no-skill", message, help_))
+
+
+def _scale_note(setting: Setting) -> str | None:
+    """A model that loses to a constant, and is far off in level or does much better on rescaled windows."""
+    study, subject, alignment = setting.study, setting.subject, setting.alignment
+    if not study or alignment.classes or subject.model.untrained or study.inputs[subject.main].dtype.kind != "f":
+        return None
+    rows = spread(size(study.inputs), 128)
+    batch, targets = pick(study.inputs, rows), study.targets[rows].astype(np.float64)
+    if not targets.std() or (error := relative_error(subject, alignment, batch, targets)) < 0.9:
+        return None
+    advice = "Pass the data on the scale of training (for a table, --scale); until then the scores mean little."
+    made, window = forecasts(subject, alignment, batch).astype(np.float64), batch[subject.main]
+    for name, scale in (("standard", _standard), ("minmax", _minmax)):
+        for wanted in (targets, scale(targets)):
+            try:
+                rescaled = batch | {subject.main: scale(window).astype(window.dtype)}
+                if relative_error(subject, alignment, rescaled, wanted) < 0.7 * min(error, 1):
+                    return f"The model seems to have been trained on another scale: it fits far better on the {name} scale. {advice}"
+            except LeakguardError:
+                continue
+    if error > 1 and (abs(made.mean() - targets.mean()) > 0.75 * targets.std() or made.std() > 3 * targets.std()):
+        levels = [f"{figure(part.mean())} ± {figure(part.std())}" for part in (made, targets)]
+        return f"The forecasts ({levels[0]}) are on another scale than the targets ({levels[1]}). {advice}"
+    return None
+
+
+def _standard(values: Array) -> Array:
+    return np.asarray((values - values.mean(axis=(0, 1))) / (values.std(axis=(0, 1)) + 1e-30))
+
+
+def _minmax(values: Array) -> Array:
+    return np.asarray((values - values.min(axis=(0, 1))) / (np.ptp(values, axis=(0, 1)) + 1e-30))
+
+
+def _judge_collapse(limit: float | None, report: AuditReport) -> None:
+    def collapse(row: Truncation) -> float:
+        from_perfect = row.collapse is None and row.full is not None and row.full != row.truncated
+        return math.inf if from_perfect else row.collapse or 0
+
+    if limit and (worst := max(report.truncation, key=collapse, default=None)) and collapse(worst) > limit:
+        times = "from perfect" if worst.collapse is None else f"{figure(worst.collapse)} times"
+        message = f"without its last {worst.k} steps the score collapses {times}, beyond the limit of {limit:g}"
+        help_ = "An honest model also collapses when it loses its latest steps; the like-for-like figure tells the two apart."
+        report.findings.append(Finding("collapse", message, help_))

@@ -1,0 +1,144 @@
+"""A model behind its layout: whatever it takes, batches go in and come out with the batch axis first."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from leakguard import usercode
+from leakguard.auditor.adapters.base import Call, Model, Port
+from leakguard.auditor.arrays import Array, Batch, resized, size
+from leakguard.auditor.data import roles
+from leakguard.errors import LeakguardError
+
+SMALL = 7  # rows in a batch where one would do
+_CHUNK_VALUES, _MOST_ROWS = 2**24, 512
+
+
+@dataclass
+class Subject:
+    model: Model
+    main: str  # the input that holds the window
+    layout: str = "BTF"
+    flat: bool = False  # the model takes each window as one row
+    fixed: int | None = None  # the only batch size that it takes
+    constants: dict[str, Any] = field(default_factory=dict)
+    axes: dict[str, tuple[int, str]] = field(default_factory=dict)  # each output's batch axis, and any folding
+    rows: int = SMALL  # in a full batch
+    mixes: bool = False
+
+    @property
+    def small(self) -> int:
+        return self.fixed or SMALL
+
+    def cost(self, steps: int) -> float:
+        """Roughly, the multiplications for one window."""
+        return float((self.model.weights_count + 2000 + 16 * steps) * steps)
+
+    def start(self, batch: Batch) -> None:
+        """Find each output's batch axis, which is the one that grows with the batch."""
+        outputs = self._call(self.model.run, resized(batch, self.small))
+        other = outputs if self.fixed else self._call(self.model.run, resized(batch, 2))
+        for name, output in outputs.items():
+            order = [1, 0, *range(2, output.ndim)] if self.layout == "TBF" and output.ndim > 1 else range(output.ndim)
+            if self.fixed:
+                found = [axis for axis in order if output.shape[axis] == self.fixed]
+                found = found or ([-1] if self.fixed == 1 else [])
+            else:
+                same = name in other and other[name].ndim == output.ndim
+                found = [axis for axis in order if same and other[name].shape[axis] * SMALL == output.shape[axis] * 2]
+            if found and output.size:
+                self.axes[name] = (found[0], "batch")
+        if not self.axes:
+            shapes = ", ".join(str(output.shape) for output in outputs.values()) or "no array"
+            raise LeakguardError(f"the model gives no output for each window: for {self.small} it returned {shapes}")
+        self._unfold(batch, outputs)
+        steps = batch[self.main].shape[1]
+        values = sum(a[0].size for a in batch.values()) + sum(a.size for a in outputs.values()) // self.small
+        self.rows = self.fixed or int(np.clip(_CHUNK_VALUES // (values + steps**2), 4, _MOST_ROWS))
+
+    def _unfold(self, batch: Batch, outputs: Batch) -> None:
+        """Outputs of (batch * steps) rows: is a window's part of them in one piece, or one row in every few?"""
+        folded = [name for name, (axis, _) in self.axes.items() if axis >= 0 and outputs[name].shape[axis] > self.small]
+        same = self._call(self.model.run, {n: a[[0] * self.small] for n, a in batch.items()}) if folded else {}
+        for name in folded:
+            axis = self.axes[name][0]
+            spreads = {
+                fold: self._batch_first(same[name], axis, fold, self.small).std(0).sum() for fold in ("batch", "time")
+            }
+            self.axes[name] = (axis, min(spreads, key=spreads.__getitem__))
+
+    def run(self, batch: Batch) -> Batch:
+        """The outputs for at most `rows` windows. Batches of like size are padded to the same, which saves retracing."""
+        count = size(batch)
+        padded = self.fixed or (SMALL if count <= SMALL else count)
+        outputs = self._call(self.model.run, batch if padded == count else resized(batch, padded))
+        try:
+            return {name: self._batch_first(outputs[name], *how, padded)[:count] for name, how in self.axes.items()}
+        except (KeyError, ValueError) as error:
+            raise LeakguardError("the model's outputs change their form from one call to the next") from error
+
+    def chunks(self, count: int) -> Iterator[Array]:
+        """Indices below `count`, in batches of nearly equal size."""
+        yield from np.array_split(np.arange(count), math.ceil(count / self.rows))
+
+    def trace(self, batch: Batch) -> list[Call]:
+        calls: list[Call] = self._call(self.model.trace, resized(batch, self.small))
+        return calls
+
+    @cached_property
+    def _twin(self) -> "Subject | None":
+        try:
+            with usercode.running("copying the model"):
+                model = self.model.precise() if self.model.epsilon > 1e-12 else None
+        except LeakguardError:
+            return None
+        if model:
+            model.seed = self.model.seed
+        return model and replace(self, model=model, rows=self.fixed or max(4, self.rows // 2))
+
+    def precise(self, batch: Batch) -> "Subject | None":
+        """The same model in float64, if it runs that way."""
+        try:
+            return self._twin if self._twin and self._twin.run(resized(batch, self.small)) else None
+        except LeakguardError:
+            return None
+
+    def _call(self, function: Callable[[dict[str, Any]], Any], batch: Batch) -> Any:
+        window = batch[self.main]
+        inputs: dict[str, Any] = {name: self._arranged(name, array, window) for name, array in batch.items()}
+        for port in self.model.ports:
+            if port.name not in inputs and roles.is_supplied(port.name):
+                inputs[port.name] = _supplied(port, *window.shape[:2])
+        with usercode.running("the model"), np.errstate(all="ignore"):
+            return function(inputs | self.constants)
+
+    def _arranged(self, name: str, array: Array, window: Array) -> Array:
+        if array.dtype == np.float64 and self.model.epsilon > 1e-12 and self.model.framework != "callable":
+            array = array.astype(np.float32)
+        if name == self.main and self.flat:
+            array = array.reshape(len(array), -1)
+        if self.layout == "BFT" and array.ndim > 2:
+            return np.moveaxis(array, 1, -1)
+        stepped = array.ndim > 2 or (array.shape == window.shape and not roles.is_mask(name)) or name == self.main
+        return array.swapaxes(0, 1) if self.layout == "TBF" and stepped else array
+
+    @staticmethod
+    def _batch_first(output: Array, axis: int, fold: str, rows: int) -> Array:
+        output = output[None] if axis < 0 else np.moveaxis(output, axis, 0)
+        if len(output) == rows:
+            return output
+        if fold == "time":
+            return output.reshape(-1, rows, *output.shape[1:]).swapaxes(0, 1)
+        return output.reshape(rows, -1, *output.shape[1:])
+
+
+def _supplied(port: Port, rows: int, steps: int) -> Array | None:
+    if roles.is_length(port.name):
+        return np.full((rows, *(n or 1 for n in (port.shape or ())[1:])), steps)
+    if roles.is_state(port.name):
+        return np.zeros([n or rows for n in port.shape], np.float32) if port.shape else None
+    return np.full((rows, steps), not roles.hides(port.name), bool if "padding" in port.name else np.int64)
