@@ -51,12 +51,6 @@ def gitlab(*notices):
     return json.loads(Listed(*notices).render("gitlab"))
 
 
-@pytest.fixture(autouse=True)
-def outside_ci(monkeypatch):
-    for name in ("GITHUB_WORKSPACE", "GITHUB_STEP_SUMMARY", "CI_PROJECT_DIR"):
-        monkeypatch.delenv(name, raising=False)
-
-
 @pytest.mark.skipif("SARIF_SCHEMA" not in os.environ, reason="set SARIF_SCHEMA to OASIS's sarif-schema-2.1.0.json")
 @pytest.mark.parametrize("notices", [(), ALL])
 def test_sarif_follows_its_schema(notices):
