@@ -37,6 +37,7 @@ from collections.abc import Iterator
 
 from leakguard.lint.flow.values import constants
 from leakguard.lint.model import layers as facts
+from leakguard.lint.model.heads import forecasts_each_step
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.reach import lookahead
 from leakguard.lint.rule import Change, Hit, Rule
@@ -52,9 +53,9 @@ RULE = Rule("LG104", "noncausal-convolution", "error", HELP, (" ".join(LAYERS), 
 
 def check(program: Program) -> Iterator[Hit]:
     for use in program.uses(*LAYERS):
-        if not (program.axes.runs_along_time(use) and lookahead(use) > 0):
+        if not (program.axes.runs_along_time(use) and lookahead(use, program.axes) > 0):
             continue
-        if head := program.forecasts_each_step(use.result, use.input):
+        if head := forecasts_each_step(program, use.result, use.input):
             layer, fix = use.layer, []
             if layer.name in ("Conv1D", "Convolution1D") and "same" in constants(facts.setting(layer, "padding")):
                 fix = [Change(layer, "argument", ("padding", '"causal"', facts.position(layer, "padding")))]

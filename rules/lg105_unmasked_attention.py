@@ -33,6 +33,7 @@ forecaster = keras.Model(load, layers.Dense(1)(mixed))
 from collections.abc import Iterator
 
 from leakguard.lint.model.attention import WORDS, unmasked
+from leakguard.lint.model.heads import forecasts_each_step
 from leakguard.lint.model.program import Program
 from leakguard.lint.rule import Hit, Rule
 
@@ -41,6 +42,6 @@ RULE = Rule("LG105", "unmasked-attention", "error", "mask the later steps, then 
 
 def check(program: Program) -> Iterator[Hit]:
     for found in unmasked(program):
-        if head := program.forecasts_each_step(found.at, found.keys):
+        if head := forecasts_each_step(program, found.at, found.keys):
             message = f"this attention {found.fault}, so the output at each step reads later steps"
             yield Hit(found.at, message, [*found.story, *head.story], found.fix)

@@ -43,6 +43,7 @@ from leakguard.lint.flow.values import Value, constant, members
 from leakguard.lint.model import layers as facts
 from leakguard.lint.model.axes import REDUCTIONS
 from leakguard.lint.model.layers import Use
+from leakguard.lint.model.heads import forecasts_each_step
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.words import says
 from leakguard.lint.rule import Hit, Rule
@@ -59,7 +60,7 @@ def check(program: Program) -> Iterator[Hit]:
     found = [(use.layer, use.result, use.input) for use in program.uses(*LAYERS) if _spans_time(program, use)]
     found += [(call, call, call.subject) for call in program.calls(*sorted(REDUCTIONS)) if _reduces_time(program, call)]
     for at, result, source in found:
-        if head := program.forecasts_each_step(result, source):
+        if head := forecasts_each_step(program, result, source):
             yield Hit(
                 at, "this is computed over all steps, so the output at each step depends on later steps", head.story
             )

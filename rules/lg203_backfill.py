@@ -31,7 +31,7 @@ from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, constants, reach
 from leakguard.lint.model.columns import sources
-from leakguard.lint.model.destinations import destination, newest_first, only_training_rows
+from leakguard.lint.model.destinations import destination, newest_first
 from leakguard.lint.model.program import Program
 from leakguard.lint.rule import Hit, Rule
 
@@ -46,7 +46,7 @@ def check(program: Program) -> Iterator[Hit]:
     for call in program.calls(*BACKWARD, *BY_METHOD, "interpolate", "interpolate_by"):
         if call.base is None or not _fills_from_later(call) or _follows_a_forward_fill(call):
             continue
-        if not (newest_first(call) or only_training_rows(call)) and (where := destination(program, call)):
+        if not newest_first(call) and (where := destination(program, call)):
             yield Hit(call, "this fills gaps from later rows, which production will not have", [where])
 
 
@@ -68,7 +68,7 @@ def _follows_a_forward_fill(call: Value) -> bool:
             value.args[1:]
             if value.op == "store"
             else sources(value)[:1]
-            if value is call or value.op == "index"
+            if value is call or value.op == "index" or value.name in (*BACKWARD, "fillna")
             else []
         )
 

@@ -34,25 +34,53 @@ def forecast_windows(series, width):
 from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, reach
-from leakguard.lint.model.columns import FITS, columns_read, fate, is_transformer, sources
+from leakguard.lint.model.arithmetic import sign
+from leakguard.lint.model.destinations import destination, first_names
+from leakguard.lint.model.words import says
+from leakguard.lint.model.columns import ANY, FITS, columns_read, fate, is_transformer, sources
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.windows import GENERATORS, is_label, same_series
 from leakguard.lint.rule import Hit, Rule
 
 INCLUDES_ITS_ROW = ("rolling", "expanding", "ewm", "diff", "pct_change", "cumsum", "rolling_mean", "ewm_mean")
+LAG = frozenset(("lag", "lags", "lagged"))
+PREDICTED_AHEAD = frozenset(("close", "price", "return", "returns", "ret", "volume"))  # known, with the label a row later
 HELP = "take each target from after its inputs: move the label index on, or `shift(1)` before the rolling window"
 WORDS = " ".join((*GENERATORS, *INCLUDES_ITS_ROW, "range", "__getitem__", "while"))
-RULE = Rule("LG206", "target-in-window", "error", HELP, (WORDS, "*target* *label* y Y ys fit *_y* *y_* dataY"))
+RULE = Rule("LG206", "target-in-window", "error", HELP, (WORDS, "*lag* *target* *label* y Y ys fit *_y* *y_* dataY"))
 
 
 def check(program: Program) -> Iterator[Hit]:
     for window in program.windows:
         if window.kind == "inside" and is_label(window) and same_series(window):
             yield Hit(window.targets, "this target lies inside its own input window", [(window.inputs, "the inputs")])
-    if not program.windows:
-        for fit in program.calls(*FITS):
-            if not is_transformer(fit.base) and (labels := fit.arg(1, "y")) is not None:
-                yield from _unshifted(program, fit, labels)
+    if program.windows:
+        return
+    fits = [(fit, y) for fit in program.calls(*FITS) if not is_transformer(fit.base) and (y := fit.arg(1, "y"))]
+    for fit, labels in fits:
+        yield from _unshifted(program, fit, labels)
+    if not fits:
+        yield from _beside_lags(program)
+
+
+def _beside_lags(program: Program) -> Iterator[Hit]:
+    """With the model out of sight: code that lags a column to make features predicts that column's present row."""
+    shifts = [(sign(call.option(0, "periods", "n")), call) for call in program.calls("shift") if call.base]
+    if any(direction == -1 for direction, _ in shifts):
+        return
+    lags = {(call.frame, columns_read(call)): call for _, call in shifts if says(first_names(fate(call)), LAG)}
+    for call in program.calls("rolling", "expanding", "ewm"):
+        lag = lags.get((call.frame, column := columns_read(call)))
+        if lag and len(column) == 1 and ANY not in column and not says(column, PREDICTED_AHEAD) and _stays_put(call):
+            if where := destination(program, call):
+                message = f"this includes the row's own `{min(column)}`, which its other features hold only as lags"
+                yield Hit(call, message, [(lag, "lagged here"), where])
+
+
+def _stays_put(call: Value) -> bool:
+    """Whether neither the column nor the result is shifted."""
+    later = (value for value, carried in fate(call).reached.items() if carried.columns is None)
+    return not (call.base is None or _moved(call.base) or "closed" in call.kwargs or any(v.is_call("shift") for v in later))
 
 
 def _unshifted(program: Program, fit: Value, labels: Value) -> Iterator[Hit]:
@@ -60,17 +88,10 @@ def _unshifted(program: Program, fit: Value, labels: Value) -> Iterator[Hit]:
     if len(target := columns_read(labels)) != 1 or _moved(labels):
         return
     for call in program.calls(*INCLUDES_ITS_ROW):
-        if call.base is None or columns_read(call.base) != target or _moved(call.base) or "closed" in call.kwargs:
+        if columns_read(call) != target or not _stays_put(call):
             continue
         found = fate(call)
-        lagged = any(value.is_call("shift") and carried.columns is None for value, carried in found.reached.items())
-        if (
-            found.feature
-            and found.feature.sure
-            and found.label is None
-            and not lagged
-            and fit.arg(0, "X", "x") in found.reached
-        ):
+        if found.feature and found.feature.sure and found.label is None and fit.arg(0, "X", "x") in found.reached:
             message = f"this includes the row's own `{min(target)}`, which is the target"
             yield Hit(call, message, [(fit, "it is a feature here, and that column is the label")])
 

@@ -34,7 +34,7 @@ from leakguard.lint.model import statistics
 from leakguard.lint.model.columns import fate, lineage
 from leakguard.lint.model.destinations import inside_a_window, is_known_ahead
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.splits import WORDS, parts_behind, split_at
+from leakguard.lint.model.splits import WORDS, parts_behind, row_cut, split_at
 from leakguard.lint.model.statistics import Fitted
 from leakguard.lint.rule import Hit, Rule
 
@@ -44,32 +44,37 @@ RULE = Rule("LG301", "fit-before-split", "warning", HELP, (statistics.WORDS, WOR
 
 def check(program: Program) -> Iterator[Hit]:
     for found in statistics.fitted(program):
-        if (
-            statistics.axis_of(found.at) in (1, -1, "columns")
-            or inside_a_window(program, found.data)
-            or is_known_ahead(found.data)
-        ):
+        per_row = statistics.axis_of(found.at) in (1, -1, "columns")
+        if per_row or inside_a_window(found.data) or is_known_ahead(found.data):
             continue
         parts = parts_behind(found.data)
-        if "train" in parts and parts & {"test", "validation"}:
-            if any(fate(each).feature for each in found.applied):
-                yield Hit(
-                    found.at, f"{found.what} over training and held-out rows together", [(found.data, "joined here")]
-                )
-        elif not parts and (split := _split(found)):
+        if parts & {"train", "train file"} and parts & {"test", "validation"}:
+            if _is_joined(found.data) and any(fate(each).feature for each in found.applied):
+                yield Hit(found.at, f"{found.what} over training and held-out rows together")
+        elif parts <= {"train file"} and (split := next(_splits(found, bool(parts)), None)):
             yield Hit(found.at, f"{found.what} over all rows, the held-out ones included", [split])
 
 
-def _split(found: Fitted) -> tuple[Value, str] | None:
+def _is_joined(data: Value) -> bool:
+    """Training and test rows that meet only as two calls' arguments, or two branches, are never together."""
+    joins = ("concat", "concatenate", "vstack", "append", "cat", "r_", "max", "min")
+    return data.op == "list" or any(each.name in joins for each in lineage(data))
+
+
+def _splits(found: Fitted, training_file: bool) -> Iterator[tuple[Value, str]]:
     whole = set(lineage(found.data))
     for applied in found.applied:
+        above = dict.fromkeys(lineage(applied))
+        if inside_a_window(applied) or any(row_cut(each) for each in whole if each not in above):
+            continue  # taken from some of the rows, and applied to more
         ends = fate(applied)
-        for value in ends.reached:
-            if split := split_at(value) or next(
-                filter(None, (split_at(user) for user in value.users if user.op == "call")), None
-            ):
-                return split.at, "split here, afterwards"
-        for value in lineage(applied):  # fitted on the whole, and applied to a part
-            if (split := split_at(value)) and whole & set(lineage(value)):
-                return split.at, "split here"
-    return None
+        splits = [split for value in ends.reached for each in (value, *value.users) if (split := split_at(each))]
+        if training_file:  # holding out a part of it for validation alone is no test
+            splits = [split for split in splits if "test" in split.roles or split.at.is_call("train_test_split")]
+        yield from ((split.at, "split here, afterwards") for split in splits if split.roles or ends.feature)
+        for value in above:  # fitted on the whole, and applied to a part
+            if value not in whole and (split := split_at(value)) and split.roles and whole & set(lineage(value)):
+                yield split.at, "split here"
+        stored = any(user.op == "store" for user in applied.users) or applied.is_call("fit_transform")
+        if ends.saved and stored and not training_file and not ends.feature:
+            yield ends.saved, "saved here, before any split"

@@ -69,6 +69,9 @@ class Project:
             folder = os.path.dirname(folder)
         # Scripts extend sys.path freely, but not into a package.
         loose = [stem for stem in candidates if os.path.join(stem[: -len(tail)], "__init__") not in self._modules]
+        if not candidates and name.count(".") > 1:  # a package may be installed under another name than its folder's
+            rest = os.sep + name.partition(".")[2].replace(".", os.sep)
+            loose = [stem for stem in self._by_name.get(name.rpartition(".")[2], ()) if stem.endswith(rest)]
         return self._modules[loose[0]] if len(loose) == 1 else None
 
     def _named(self, path: str) -> str:

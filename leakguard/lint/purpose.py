@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from math import log2
 from typing import NamedTuple
 
 from leakguard.lint import vocabulary
@@ -33,16 +34,25 @@ def _patterns() -> list[tuple[int, re.Pattern[str]]]:
     return found
 
 
+def _stem(words: str) -> str:
+    """Words with one stem are one piece of evidence. So is all talk of the next token, which translators share."""
+    return "token" if re.search("token|word|perplex|language|predict the next", words) and "emb" not in words else words[:6]
+
+
+def _spaced(text: str) -> str:
+    return re.sub(_BETWEEN_WORDS, " ", text).lower()
+
+
 def _terms(text: str, code_lines: int) -> list[Term]:
-    spaced = re.sub(_BETWEEN_WORDS, " ", text).lower()
+    spaced = _spaced(text)
     terms: list[Term] = []
     for weight, pattern in _patterns():
         seen: dict[str, list[re.Match[str]]] = {}
         for match in pattern.finditer(spaced):
-            seen.setdefault(match[0][:6], []).append(match)
+            seen.setdefault(_stem(match[0]), []).append(match)
         for matches in seen.values():
             line = spaced.count("\n", 0, matches[0].start()) + 1
-            repeats = 1 + (len(matches) > 1) / 2 + (len(matches) > 5) / 2
+            repeats = 1 + log2(len(matches)) / 2
             terms.append((weight * repeats if abs(weight) > 1 else weight, matches[0][0], line * (line <= code_lines)))
     return terms
 
@@ -51,6 +61,7 @@ class Judge:
     def __init__(self, project: Project) -> None:
         self.project = project
         self._folder = cache(self._of_folder)
+        self._definition = cache(self._of_definition)
 
     def _terms(self, path: str) -> list[Term]:
         def find() -> list[Term]:
@@ -64,8 +75,8 @@ class Judge:
         best: dict[str, tuple[float, str, int, str]] = {}
         for path in paths:
             for weight, words, line in self._terms(path):
-                if abs(weight) > abs(best.get(words[:6], (0,))[0]):
-                    best[words[:6]] = (weight, words, line, path)
+                if abs(weight) > abs(best.get(_stem(words), (0,))[0]):
+                    best[_stem(words)] = (weight, words, line, path)
         weights = [*(term[0] for term in best.values()), *(clue.weight for clue in clues)]
         # Weak words add up only so far: any large program has a few.
         pro, contra = (_total(side * weight for weight in weights) for side in (1, -1))
@@ -73,16 +84,30 @@ class Judge:
             return Purpose(None), pro
         if pro <= contra:
             return Purpose(False), pro
-        if clue := max(clues, key=lambda clue: clue.weight, default=None):
-            if clue.weight >= ENOUGH:
-                return Purpose(True, clue.place, clue.label), pro
+        if (clue := max(clues, key=lambda clue: clue.weight, default=None)) and clue.weight >= ENOUGH:
+            return Purpose(True, clue.place, clue.label), pro
         ranked = sorted((term for term in best.values() if term[0] > 0), key=lambda term: -term[0])[:3]
         _, _, line, path = next((term for term in ranked if term[2]), ranked[0])
         quoted = ", ".join(f"'{words}'" for _, words, _, _ in ranked)
         return Purpose(True, Place(path, line, 0, line, 0), f"it speaks of {quoted}"), pro
 
-    def purpose(self, path: str, entry: str, clues: Sequence[Clue], of_model: bool) -> Purpose:
-        """The purpose of the code in `path`, as run from `entry`."""
+    def _of_definition(self, place: Place) -> bool | None:
+        """What a class or function is for, where its own words leave no doubt: one file can hold two models."""
+        lines = self.project.source(place.path).lines[place.line - 1 : place.end_line]
+        for text in (lines[0].partition("(")[0], "\n".join(lines) * lines[0].lstrip().startswith("class")):
+            spaced = _spaced(text)
+            strong = {weight: found for weight, pattern in _patterns() if (found := pattern.findall(spaced))}
+            if vocabulary.STRONG in strong:
+                return None if "\n" in text else True
+            if any(not re.match(vocabulary.ALSO_IN_FORECASTING, words) for words in strong.get(-vocabulary.STRONG, ())):
+                return False
+        return None
+
+    def purpose(self, path: str, entry: str, owners: Sequence[Place], clues: Sequence[Clue], of_model: bool) -> Purpose:
+        """The purpose of the code in `path`, as run from `entry` through the definitions in `owners`."""
+        for owner in reversed(owners):
+            if (verdict := self._definition(owner)) is not None:
+                return Purpose(verdict, owner._replace(column=0, end_line=owner.line, end_column=0), "its name says so")
         own, hints = self._weigh([path], [clue for clue in clues if clue.place.path == path])
         if own.forecasting is not None:
             return own

@@ -88,7 +88,7 @@ class Review:
         if settings.forecasting != "auto":
             return Purpose(settings.forecasting == "always")
         return self.judge.purpose(
-            candidate.place.path, candidate.entry, candidate.clues, candidate.rule.scope == "model"
+            candidate.place.path, candidate.entry, candidate.owners, candidate.clues, candidate.rule.scope == "model"
         )
 
     def _silenced(self, candidate: Candidate, at_site: bool = False) -> bool:

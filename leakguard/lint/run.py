@@ -10,7 +10,7 @@ from leakguard.lint.model.program import Program
 from leakguard.lint.model.structure import Clue, clues
 from leakguard.lint.plan import Plan
 from leakguard.lint.project import Project
-from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.rule import Rule
 from leakguard.lint.source import Place, Problem
 
 
@@ -27,6 +27,7 @@ class Candidate(NamedTuple):
     unknown: str
     entry: str  # the file that was run
     root: Definition | None  # the uncalled definition that was run to find it
+    owners: tuple[Place, ...]  # the top-level definitions that the call was reached through, innermost first
     clues: tuple[Clue, ...]  # what the program's structure says about its purpose
 
 
@@ -48,13 +49,17 @@ def candidates(project: Project, checked: Sequence[str], rules: Sequence[Rule]) 
     sites: dict[tuple[Place, str], list[Candidate]] = {}
     for candidate in found:
         if candidate.root not in called:  # real callers know better
-            sites.setdefault((candidate.place, candidate.rule.family or candidate.rule.code), []).append(candidate)
+            rule, place = candidate.rule, candidate.place
+            if rule.scope == "data":  # `(x - x.min()) / (x.max() - x.min())` is one mistake
+                source = project.source(place.path)
+                place = source.place(source.statements_around(place.line)[-1])
+            sites.setdefault((place, rule.family or rule.code), []).append(candidate)
     return [sorted(readings, key=_rank) for readings in sites.values()]
 
 
-def _rank(candidate: Candidate) -> tuple[bool, ...]:
+def _rank(candidate: Candidate) -> tuple[object, ...]:
     mild = candidate.rule.severity != "error"
-    return bool(candidate.unknown), not candidate.informed, mild, candidate.entry != candidate.place.path
+    return bool(candidate.unknown), not candidate.informed, mild, candidate.place, candidate.entry != candidate.place.path
 
 
 def _in_program(program: Program, entry: str, rules: Sequence[Rule]) -> Iterator[Candidate]:
@@ -63,14 +68,15 @@ def _in_program(program: Program, entry: str, rules: Sequence[Rule]) -> Iterator
     for rule, hit in hits:
         related = tuple((value.place, label) for value, label in hit.related if value is not None)
         fix = tuple((c.at.frame.source.place(c.node or c.at.node), c.action, c.details) for c in hit.fix)
-        where, source = hit.at.place, _spelled(hit.at)
         yield Candidate(
-            rule, where, source, hit.message, related, fix, hit.informed, hit.unknown, entry, _root(hit), structure
+            *(rule, hit.at.place, _spelled(hit.at), hit.message, related, fix, hit.informed, hit.unknown),
+            *(entry, hit.at.frame.root, _owners(hit.at), structure),
         )
 
 
-def _root(hit: Hit) -> Definition | None:
-    return hit.at.frame.root
+def _owners(value: Value) -> tuple[Place, ...]:
+    functions = [frame.function for frame in value.frame.chain() if frame.function is not None]
+    return tuple(dict.fromkeys((function.data.owner or function).place for function in functions))
 
 
 def _spelled(value: Value) -> str:

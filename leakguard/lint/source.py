@@ -5,7 +5,7 @@ import os
 from bisect import bisect_right
 from functools import cached_property
 from importlib.util import decode_source
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from leakguard.report import Span
 
@@ -104,6 +104,17 @@ class Source:
     def place(self, node: ast.expr | ast.stmt | ast.arg) -> Place:
         return Place(self.path, node.lineno, node.col_offset, node.end_lineno or node.lineno, node.end_col_offset or 0)
 
+    def statements_around(self, line: int) -> list[ast.stmt]:
+        """The statements that hold a line, outermost first."""
+        found: list[ast.stmt] = []
+        block: list[Any] = self.body
+        while block and (node := block[max(bisect_right(block, line, key=_first_line) - 1, 0)]):
+            found += [node] * isinstance(node, ast.stmt)
+            fields = ("body", "handlers", "orelse", "finalbody", "cases")
+            block = [child for field in fields for child in getattr(node, field, ())]
+            block *= bool(block) and _first_line(block[0]) <= line
+        return found
+
     def lines_around(self, place: Place) -> range:
         """The lines of a place, and of a wrapping that a formatter moves a comment to: `model.add(` and `)`."""
         first, last = place.line, place.end_line
@@ -132,3 +143,7 @@ class Source:
         lines[-1] = lines[-1][: self.characters(place.end_line, place.end_column)]
         lines[0] = lines[0][self.characters(place.line, place.column) :]
         return "\n".join(lines)
+
+
+def _first_line(node: ast.stmt | ast.ExceptHandler | ast.match_case) -> int:
+    return node.pattern.lineno if isinstance(node, ast.match_case) else node.lineno

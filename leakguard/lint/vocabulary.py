@@ -48,3 +48,6 @@ OTHER = {
     ),
     WEAK: (r"classif(?:ier|ication|y)|vocab\w*|tokeni[sz]er|images?|auto ?encoder|corpus|分类",),
 }
+
+# Steps and inputs of a forecaster too, so they do not settle what one class or function is for.
+ALSO_IN_FORECASTING = r"imputation|sentiment|segmentation|translat|denois|caption|housing|house|har|glove|插补|情感|图像"

@@ -4,6 +4,7 @@ import ast
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 
+from leakguard.lint.flow.libraries import COPIED
 from leakguard.lint.flow.names import lineage
 from leakguard.lint.flow.statements import Statements
 from leakguard.lint.flow.values import Definition, Frame, Node, Scope, Value, latest, options
@@ -102,6 +103,8 @@ class Calls(Statements):
         op = callee.op
         if op == "ref":
             return self.library_call(callee, args, kwargs, node)
+        if callee.name in COPIED and op in ("func", "class"):
+            return self.library_call(self.ref(f"copied.{callee.name}", node), args, kwargs, node)
         if op == "func":
             return self.inline(callee, args, kwargs, node)
         if op == "partial":

@@ -24,6 +24,9 @@ KNOWN = frozenset(
     | {"os", "sys", "re", "math", "random", "time", "datetime", "json", "logging", "warnings", "collections", "copy"}
 )
 
+# Projects carry their own copies of these, which mean what the library's do and are not followed inside.
+COPIED = frozenset(("EMD", "EEMD", "CEEMD", "CEEMDAN", "ICEEMDAN", "VMD"))
+
 # The names that `from module import *` brings and that matter here, by the end of the module's name.
 _EXPORTS = {
     r"keras\.(.*\.)?layers": r"[A-Z]\w*|concatenate|add|multiply|average|dot",

@@ -75,9 +75,10 @@ class Statements(Expressions):
         for option in options(base):
             if option.op in ("object", "class", "module"):
                 self.write(option.data[0], name, value)
-            elif option.op in ("param", "dict") or (option.op == "call" and option.name.startswith("read_")):
-                if name not in ("columns", "index"):
-                    self.store(option, self.const(name, node), value, node)
+            elif name == "columns":
+                self.replace(option, self.make("call", node, "set_axis", latest(option)))
+            elif name != "index" and (option.op in ("param", "dict") or option.name.startswith("read_")):
+                self.store(option, self.const(name, node), value, node)
 
     def store(self, base: Value, key: Value, value: Value, node: Node) -> None:
         """`base[key] = value`, which also changes whatever `base` is a view of."""
@@ -186,6 +187,8 @@ class Statements(Expressions):
         for item in items:
             self.assign(node.target, item)
             self.run(node.body)
+        if not exact and self.loops == 1 and any(_tests_for_none(statement) for statement in node.body):
+            self.run(node.body)  # the first pass only starts what later passes add to
         self.loops -= not exact
         self.run(node.orelse)
 
@@ -254,3 +257,8 @@ class Statements(Expressions):
                 member.data = member.data._replace(scope=outer.scope, owner=cls)
         self.write(outer.scope, node.name, cls)
         self.definitions.append(cls)
+
+
+def _tests_for_none(statement: ast.stmt) -> bool:
+    test = statement.test if isinstance(statement, ast.If) and statement.orelse else None
+    return isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Is | ast.IsNot)

@@ -16,6 +16,7 @@ REDUCTIONS = frozenset(
 ) | {"logsumexp", "moments", "var_mean", "std_mean", "argmax", "average", "nanmean"}
 FLIPS = ("flip", "reverse", "reverse_sequence", "reverse_v2", "fliplr", "flipud")
 PRODUCTS = ("matmul", "bmm", "MatMult", "batch_dot", "dot", "Dot", "mm")
+_TENSOR_LIBRARIES = ("torch", "keras", "tensorflow", "numpy", "builtins")
 _JOINS = ("cat", "concat", "concatenate")
 _NOT_TENSORS = ("size", "shape", "get_shape", "len", "int_shape", "dim", "device", "dtype", "ndim", "item", "numel")
 _LOSES_TIME = ("Flatten", "RepeatVector", "gather", "gather_nd", "take_along_dim", "select", "unfold", "rfft", "fft")
@@ -144,6 +145,8 @@ class Axes(dict[Value, Axis | None]):
             return self._product(*map(self.get, (*operands, value)[:2]))
         if name == "einsum" and isinstance(constant(subject), str):
             return self._einsum(value)
+        if value.op == "apply" or (value.op == "call" and value.base is None and value.lib not in _TENSOR_LIBRARIES):
+            return None  # code that cannot be seen may do anything
         if axis is None or value.op != "call":
             return self._elementwise(value)
         dimension = value.option(0, "dim", "axis", "dims", "reduction_indices")

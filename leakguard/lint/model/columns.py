@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, members, options, reach
-from leakguard.lint.model.words import FEATURES, LABELS, says
+from leakguard.lint.model.words import FEATURES, LABELS, listed, says
 
 ANY = "*"  # a column whose name is not known
 FITS = ("fit", "fit_generator", "train_on_batch", "partial_fit")
@@ -26,6 +26,11 @@ _DESCRIBES = frozenset(
     | {"zeros_like", "ones_like", "empty_like", "fill_between", "keys", "inverse_transform", "add_trace", "argmax"}
 )
 _ONLY_SHOWS = ("matplotlib", "seaborn", "plotly", "logging", "streamlit", "os", "warnings")
+TAKE_AN_AXIS = listed("mean std min max median var ptp amin amax average nanmean nanstd nanmin nanmax nanmedian")
+STATISTICS = TAKE_AN_AXIS + listed("quantile percentile nanpercentile nanquantile")
+_KEEPS = listed("float int abs sqrt array item astype reshape values to_numpy tensor replace maximum round asarray")
+_ACCESSORS = listed("values loc iloc at iat ix T dt str")
+_BLANKS = listed("zeros ones empty full arange")
 _CUTS_PAIRS = ("train_test_split", "temporal_train_test_split")
 
 
@@ -70,9 +75,11 @@ def selection(key: Value | None, depth: int = 0) -> Selection | None:
         return found and found._replace(inverted=key.name == "exclude")
     if key.is_call("list", "tolist", "to_list", "sorted") or (key.op == "attr" and key.name == "values"):
         return selection(key.subject, depth + 1)
-    if key.is_call("drop", "difference") and key.base is not None and key.base.name == "columns":
-        found = selection(key.arg(0), depth + 1)
-        return found and found._replace(inverted=True)
+    if key.op == "attr" and key.name == "columns":
+        return Selection(frozenset(), inverted=True, complete=key.base is not None and key.base.op != "index")
+    if key.is_call("drop", "difference", "remove") and (among := selection(key.base, depth + 1)) and among.inverted:
+        found = selection(key.arg(0), depth + 1) or Selection(frozenset(), complete=False)
+        return Selection(among.names | found.names, True, among.complete and found.complete)
     if key.op == "list" and key.kwargs and key.args and key.args[0].op == "item":
         return _filtered(key, depth)
     if key.op in ("list", "phi") and key.args:
@@ -89,8 +96,10 @@ def _filtered(names: Value, depth: int) -> Selection:
     tests = [test for each in names.kwargs.values() for test in (each.args if each.name == "And" else (each,))]
     out = [selection(test.args[1], depth + 1) if test.name in ("NotIn", "NotEq") else None for test in tests]
     known = [each for each in out if each and not each.inverted]
-    complete = len(known) == len(out) and all(each.complete for each in known)
-    return Selection(frozenset().union(*(each.names for each in known)), inverted=True, complete=complete)
+    if not (among := selection(names.args[0].base, depth + 1)) or not among.inverted:
+        among = Selection(frozenset(), True, complete=False)
+    complete = len(known) == len(out) and all(each.complete for each in (among, *known))
+    return Selection(among.names.union(*(each.names for each in known)), inverted=True, complete=complete)
 
 
 def picked_columns(value: Value) -> tuple[Value | None, Selection | None]:
@@ -149,19 +158,23 @@ def _step(carried: Carried, user: Value) -> Carried | None:
         return _indexed(carried, user) if user.base is value else None
     if op in ("slice", "input", "output", "text") or name in _DESCRIBES or user.lib in _ONLY_SHOWS:
         return None
+    if columns and name in ("T", "transpose", "set_axis", "add_prefix", "add_suffix", "melt", "pivot", "pivot_table"):
+        return Carried(user, frozenset(ANY), False)
+    if op == "phi" and columns and any(option.is_call("drop") for option in user.args):
+        return Carried(user, columns, False)
     if op == "attr":
-        if columns is None or name in ("values", "loc", "iloc", "T", "at", "iat", "ix"):
+        if columns is None or name in _ACCESSORS:
             return carried._replace(value=user)
         return Carried(user, None, sure) if name in columns else None
     if op == "dict" and columns is None:
         return Carried(user, frozenset(key for key, item in user.kwargs.items() if item is value) or None, sure)
     if op != "call":
         return carried._replace(value=user)
-    if _is_model_call(user) or (name.endswith(("_error", "_score", "loss")) and user.base is None):
+    if _is_model_call(user) or _is_metric(user):
         return None
     if name in ("alias", "rename", "to_frame") and columns is None and (named := selection(user.arg(0, "name"))):
         return Carried(user, named.names, sure)
-    if name in ("with_columns", "select", "agg") and user.base is not value:
+    if name in ("with_columns", "select", "agg") and user.base not in (None, value):
         keyword = [key for key, item in user.kwargs.items() if item is value]
         return Carried(user, frozenset(keyword) or columns or _expression_column(value), sure)
     if name in TRANSFORMS and user.base is value and columns is not None:
@@ -210,8 +223,10 @@ def _indexed(carried: Carried, index: Value) -> Carried | None:
     if value.is_call(*_CUTS_PAIRS):
         return None  # followed from the array that was split, see `fate`
     key, found = picked_columns(index)
-    if key is None or columns is None or index.name == "unpacked":
-        return Carried(index, columns, sure)
+    if index.name == "unpacked":
+        return Carried(index, columns, sure and value.op != "call")
+    if key is None or columns is None:
+        return Carried(index, columns, sure and not (key is not None and value.op in ("dict", "list")))
     kept = _kept(carried, index, found)
     single = found is not None and key.op in ("const", "text", "phi")
     return kept and (kept._replace(columns=None) if single else kept)
@@ -252,6 +267,10 @@ def is_transformer(estimator: Value | None) -> bool:
     return False
 
 
+def _is_metric(value: Value) -> bool:
+    return value.op == "call" and value.base is None and value.name.endswith(("_error", "_score", "loss"))
+
+
 def _is_model_call(call: Value) -> bool:
     return (
         call.base is not None
@@ -284,6 +303,12 @@ def _role(value: Value, user: Value) -> str:
     return "label" if value is given[1] else ""
 
 
+def _is_named_features(carried: Carried) -> bool:
+    value = carried.value
+    names = [name for name in value.names[:2] if name != "x" or carried.columns]  # a bare x is any argument
+    return value.op not in ("phi", "store", "item") and value.name != "tuple" and says(names, FEATURES)
+
+
 def fate(start: Value, columns: frozenset[str] | None = None) -> Fate:
     reached: dict[Value, Carried] = {}
     roles: dict[str, Carried] = {}
@@ -298,10 +323,8 @@ def fate(start: Value, columns: frozenset[str] | None = None) -> Fate:
             found = [(_role(value, user), user) for user in value.users]
             if value.op == "returned":
                 found.append(("returned", value))
-            elif value.op not in ("list", "phi") or value.name == "list":
-                found.append(
-                    ("named feature" if says(value.names[:2], FEATURES) and value.op != "store" else "", value)
-                )
+            elif _is_named_features(carried):
+                found.append(("named feature", value))
             for role, user in found:
                 if role and (role not in roles or (carried.sure and not roles[role].sure)):
                     roles[role] = carried._replace(value=user)
@@ -319,20 +342,31 @@ def fate(start: Value, columns: frozenset[str] | None = None) -> Fate:
     return Fate(feature, label and label.value, saved and saved.value, roles.get("returned"), frozenset(names), reached)
 
 
+def is_statistic(value: Value, depth: int = 0) -> bool:
+    """Whether the value is made of statistics and constants only."""
+    if value.op == "const" or value.is_call(*STATISTICS):
+        return True
+    if value.op in ("binop", "phi", "list", "dict"):
+        parts = value.inputs
+    elif value.op == "store":
+        parts = list(value.args[1:])
+    else:
+        parts = value.inputs[:1] * (value.op in ("index", "item") or value.name in _KEEPS)
+    return depth < 12 and bool(parts) and all(is_statistic(part, depth + 1) for part in parts)
+
+
 def sources(value: Value) -> list[Value]:
     """The values whose rows this one's rows come from: one step up the data, never into keys or settings."""
     op = value.op
+    if op == "binop" and (rows := [part for part in value.args if not is_statistic(part)]):
+        return rows
     if op in ("phi", "list", "binop", "input", "object"):
-        return (
-            []
-            if op == "list" and value.kwargs and not value.args
-            else [part for part in value.args if part.op != "const"]
-        )
+        return [part for part in value.args if part.op != "const"]
     if op == "dict":
         return [*value.args, *value.kwargs.values()]
     if op == "store":
         return [value.base, value.args[1]] if value.base else []
-    if value.name in _DESCRIBES:
+    if value.name in _DESCRIBES or _is_metric(value) or value.is_call(*_BLANKS):
         return []
     if op == "index" and value.base is not None and value.base.is_call(*_CUTS_PAIRS):
         return [value.base]
@@ -358,9 +392,14 @@ def columns_read(value: Value) -> frozenset[str]:
 
     def picked(each: Value) -> Selection | None:
         found = picked_columns(each)[1] if each.op == "index" else selection(each) if each.is_call("col") else None
-        if each.op == "attr" and not each.name.startswith(("values", "loc", "iloc", "dt", "T", "str")):
+        if (each.op == "attr" and each.name not in _ACCESSORS) or each.is_call("weekday"):
             return Selection(frozenset((each.name,)))
         return found if found and not found.inverted else None
 
-    walk = reach(members(value), lambda each: () if picked(each) else sources(each))
-    return frozenset(name for each in walk if (found := picked(each)) for name in found.names)
+    names: set[str] = set()
+    for each in reach(members(value), lambda each: () if picked(each) else sources(each)):
+        if found := picked(each):
+            names |= found.names
+        elif not sources(each) and each.op != "const" and not each.is_call(*_BLANKS):
+            names.add(ANY)  # a whole table
+    return frozenset(names)

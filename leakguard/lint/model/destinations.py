@@ -18,7 +18,7 @@ from leakguard.lint.model.columns import (
 )
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.splits import parts_behind, split_at
-from leakguard.lint.model.words import AHEAD, KNOWN_AHEAD, LABELS, says
+from leakguard.lint.model.words import AHEAD, DATE_PARTS, KNOWN_AHEAD, LABELS, says
 
 _PREPARES = frozenset(
     (
@@ -46,13 +46,13 @@ class Destination(NamedTuple):
     label: str
 
 
-def inside_a_window(program: Program, call: Value) -> bool:
+def inside_a_window(call: Value) -> bool:
     """Whether the call sees only one window, the past up to a moving point, a model's tensors or its forecasts."""
     if any(frame.function is not None and frame.function.name in ("forward", "call") for frame in call.frame.chain()):
         return True
-    for value in lineage(call):
-        if value.op in ("input", "batch") or (value.is_call(*PREDICTS) and not is_transformer(value.base)):
-            return True
+    if any(v.op in ("input", "batch") or (v.is_call(*PREDICTS) and not is_transformer(v.base)) for v in lineage(call)):
+        return True
+    for value in reach((call,), lambda v: () if v.op == "list" and v.data else sources(v)):  # not once they are stacked
         if value.op == "item" and value.base is not None and value.base.is_call("rolling", "expanding"):
             return True
         if value.op == "index" and (rows := parts_of(value.args[0])[0]).op == "slice" and steps(linear(rows.args[1])):
@@ -62,7 +62,7 @@ def inside_a_window(program: Program, call: Value) -> bool:
 
 def is_known_ahead(call: Value) -> bool:
     read = columns_read(call)
-    return bool(read) and all(says((name,), KNOWN_AHEAD) for name in read)
+    return bool(read) and all(name.lower() in DATE_PARTS or says((name,), KNOWN_AHEAD) for name in read)
 
 
 def newest_first(value: Value) -> bool:
@@ -98,7 +98,7 @@ def looks_like_a_label(found: Fate) -> bool:
 
 def destination(program: Program, call: Value, found: Fate | None = None) -> Destination | None:
     """Where the result of a call on a whole series is used for training or testing."""
-    if inside_a_window(program, call) or is_known_ahead(call):
+    if inside_a_window(call) or is_known_ahead(call):
         return None
     found = found or fate(call)
     if found.feature is not None:

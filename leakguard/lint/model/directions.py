@@ -1,5 +1,6 @@
 """Recurrent layers that run from the last step to the first: built so, or made so by hand."""
 
+import ast
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,7 +10,8 @@ from leakguard.lint.model import layers as facts
 from leakguard.lint.model.arithmetic import linear, steps
 from leakguard.lint.model.axes import FLIPS, positions
 from leakguard.lint.model.layers import Use, is_keras, is_torch, setting
-from leakguard.lint.model.program import Head, Program
+from leakguard.lint.model.heads import Head, head_of, targets_of
+from leakguard.lint.model.program import Program
 
 BIDIRECTIONAL_WORDS = "*bidirectional* LSTM GRU RNN"
 REVERSAL_WORDS = "go_backwards *lstm* *gru* *rnn* *cell*"
@@ -30,11 +32,13 @@ class Backward(NamedTuple):
     @property
     def story(self) -> list[tuple[Value | None, str]]:
         elsewhere = self.switch is not None and not self.at.holds(self.switch)
-        return [(self.switch if elsewhere else None, "switched on here"), *self.head.story]
+        model = self.head.model
+        built = model if model is not None and model.op == "object" and isinstance(model.node, ast.Call) and not model.lib else None
+        return [(self.switch if elsewhere else None, "switched on here"), *self.head.story, (built, "the model is built here")]
 
 
 def _head(program: Program, uses: list[Use]) -> Head:
-    heads = [program.head(use.result, use.input) for use in uses] or [program.head_of_unused()]
+    heads = [head_of(program, use.result, use.input) for use in uses] or [Head(None, targets_of(program))]
     return max(heads, key=lambda head: head.per_step)
 
 
@@ -84,7 +88,7 @@ def reversed_by_hand(program: Program) -> Iterator[Backward]:
         paired = any(
             other not in backward and joined & _joins(other.result) and _apart(use, other) for other in recurrent
         )
-        yield Backward(at, program.head(use.result, use.input), switch, paired=paired)
+        yield Backward(at, head_of(program, use.result, use.input), switch, paired=paired)
     yield from _backward_loops(program)
 
 
@@ -139,4 +143,4 @@ def _backward_loops(program: Program) -> Iterator[Backward]:
         feeds_a_cell = any(each.op == "apply" for each in reach((value,), lambda v: v.users))
         if direction < 0 and feeds_a_cell:
             paired = any(pace > 0 for _, pace in stepping.values())
-            yield Backward(value, program.head(value, source), paired=paired)
+            yield Backward(value, head_of(program, value, source), paired=paired)

@@ -3,10 +3,12 @@
 from leakguard.lint.flow.values import Value, constant, constants, members, reach
 from leakguard.lint.model import layers as facts
 from leakguard.lint.model.arithmetic import estimate, sign
+from leakguard.lint.model.axes import Axes, positions
+from leakguard.lint.model.columns import is_everything
 from leakguard.lint.model.layers import Use, setting
 
 
-def lookahead(use: Use) -> float:
+def lookahead(use: Use, axes: Axes) -> float:
     """0 for a causal layer, and wherever outputs do not line up with inputs or the sizes cannot be compared."""
     layer = use.layer
     kernel = setting(layer, "kernel_size") or setting(layer, "pool_size")
@@ -23,7 +25,7 @@ def lookahead(use: Use) -> float:
         if not _is_comparable(padding, kernel):
             return 0
         left, right = left + estimate(padding, 0), right + estimate(padding, 0)
-    dropped_left, dropped_right = _trimmed(use.result)
+    dropped_left, dropped_right = _trimmed(use.result, axes)
     if not right or dropped_right:
         return 0
     return span - left + dropped_left
@@ -60,13 +62,14 @@ def _one_step_back(value: Value) -> list[Value]:
     )
 
 
-def _trimmed(result: Value) -> tuple[float, bool]:
+def _trimmed(result: Value, axes: Axes) -> tuple[float, bool]:
     """The steps cut from the start of the result, and whether any are cut from its end."""
     near = reach(
         (result,), lambda v: (u for u in v.users if u.name in ("relu", "ReLU", "squeeze", "transpose") or u.op == "phi")
     )
     for user in (user for value in near for user in value.users if user.op == "index" and user.base is value):
-        for part in members(user.args[0]):
-            if part.op == "slice" and (sign(part.args[0]) == 1 or constant(part.args[1], 0) is not None):
+        axis = axes.get(user.base or user)
+        for n, part in positions(user.args[0], axis.rank) if axis else ():
+            if axis and axis.at(n) and part.op == "slice" and not is_everything(part):
                 return estimate(part.args[0], 0), sign(part.args[0]) != 1
     return 0, False

@@ -1,17 +1,18 @@
 """Where data is split into training and held-out parts, and whether a value is one such part."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from leakguard.lint.flow.values import Value, constant, constants, reach
+from leakguard.lint.flow.values import Value, constant, options, reach
 from leakguard.lint.model.arithmetic import linear, steps
 from leakguard.lint.model.columns import FITS, is_everything, parts_of, picked_columns, sources
-from leakguard.lint.model.words import HELD_OUT, TEST, TRAIN, VALIDATION, says, words
+from leakguard.lint.model.words import HELD_OUT, TEST, TRAIN, VALIDATION, says
 
 SPLITTERS = ("train_test_split", "temporal_train_test_split", "random_split", "split_before", "split_after")
 SCORERS = ("cross_val_score", "cross_validate", "cross_val_predict")
 WORDS = (
-    "*train* *test* *val* *split* *cut* *border* *boundary* *holdout* *entrainement* *apprentissage* *treino* *训练*"
+    "to_csv to_parquet *train* *test* *val* *split* *cut* *border* *boundary* *holdout* *entrainement* *apprentissage* *treino* *训练*"
 )
 _BOUNDARY = TRAIN | HELD_OUT | {"split", "cutoff", "cut", "border", "boundary"}
 _PASSES = frozenset(
@@ -60,6 +61,8 @@ def row_cut(value: Value) -> Value | None:
         bounds = [bound for bound in rows.args[:2] if constant(bound, 0) is not None]
         trims = all(isinstance(constant(bound), int) and abs(bound.data) < 3 for bound in bounds)
         return None if trims or any(steps(linear(bound)) for bound in bounds) else rows
+    if rows.is_call("notna", "notnull", "isfinite", "dropna") or rows.name == "Invert" and rows.args[0].is_call("isna", "isnull", "isnan"):
+        return None
     return None if steps(linear(rows)) and not _named_roles(rows.names) else rows
 
 
@@ -75,6 +78,8 @@ def split_at(value: Value) -> Split | None:
     if (rows := row_cut(value)) is None:
         return None
     roles, table = _first_roles(value), table_of(value)
+    if roles == {"validation"} and not re.search("(?i)train", value.frame.source.text):
+        return None  # valid rows, or a value
     if roles and roles != _named_roles(table.names[:1]):
         return Split(value, roles)
     if roles:
@@ -83,7 +88,8 @@ def split_at(value: Value) -> Split | None:
     names = tuple(
         name for bound in bounds for name in (*bound.names, *(bound.args[0].names if bound.name == "USub" else ()))
     )
-    if says(names, _BOUNDARY) or _has_complement(value, rows):
+    to_the_end = rows.op == "slice" and rows.args[1].is_call("len")
+    if (says(names, _BOUNDARY) and not to_the_end) or _has_complement(value, rows):
         return Split(value, _named_roles(names))
     return None
 
@@ -109,39 +115,31 @@ def _is_share(bound: Value) -> bool:
 
 
 def parts_behind(value: Value) -> frozenset[str]:
-    """Which parts of a split the value's rows come from; empty for unsplit data."""
+    """Which parts of a split the value's rows come from; empty for unsplit data.
 
-    def part(each: Value) -> frozenset[str]:
-        if each.op == "index" and each.base is not None and each.base.is_call(*SPLITTERS, "split"):
-            return (
-                _first_roles(each) or frozenset(("test" if constant(each.args[0], 0) % 2 else "train",))
-                if each.base.name != "split"
-                else _first_roles(each)
-            )
-        if each.op == "index" or each.op == "call" and not each.is_call(*SPLITTERS, *FITS):
-            if (split := split_at(each)) is not None:
-                return split.roles or frozenset(("part",))
-        if not sources(each):
-            return _named_roles(tuple(_origin_names(each)))
-        return frozenset()
-
-    walk = reach((value,), lambda each: () if part(each) else sources(each))
-    return frozenset().union(*map(part, walk))
+    Data that only its file or variable calls training data has the role "train file": it may yet be split.
+    """
+    walk = reach((value,), lambda each: () if _part(each) else sources(each))
+    return frozenset().union(*map(_part, walk))
 
 
-def _origin_names(origin: Value) -> Iterator[str]:
-    yield from origin.names[:1]
-    if origin.op in ("param", "attr"):
-        yield origin.name
-    for path in constants(origin.arg(0)) if origin.op == "call" else ():
-        if isinstance(path, str):
-            yield path.replace("\\", "/").rpartition("/")[2]
+def _part(value: Value) -> frozenset[str]:
+    if value.op == "index" and value.base is not None and value.base.is_call(*SPLITTERS, "split"):
+        by_position = ("test" if constant(value.args[0], 0) % 2 else "train",) * (value.base.name != "split")
+        return _first_roles(value) or frozenset(by_position)
+    if value.op in ("index", "call") and not value.is_call(*SPLITTERS, *FITS) and (split := split_at(value)):
+        return split.roles or frozenset(("part",))
+    if value.op == "call" and value.name.startswith(("read_", "load", "scan_")):
+        return frozenset(role.replace("train", "train file") for role in _named_roles(tuple(_file_names(value))))
+    return frozenset() if sources(value) else _named_roles((*value.names[:1], value.name))
 
 
-def is_named(value: Value, meaning: frozenset[str]) -> bool:
-    """Whether the value, or the data just behind it, is called so."""
-    named = reach((value,), lambda each: () if each.names else sources(each))
-    return any(words(each.names[0]) & meaning for each in named if each.names)
+def _file_names(reader: Value) -> Iterator[str]:
+    yield from reader.names[:1]
+    for path in options(reader.arg(0)):
+        last = path.args[-1] if (path.is_call("join") or path.name == "Div") and path.args else path
+        if isinstance(text := last.name if last.op == "text" else constant(last), str):
+            yield text.replace("\\", "/").rpartition("/")[2]
 
 
 def is_by_entity(data: Value) -> bool:

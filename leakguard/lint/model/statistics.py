@@ -3,48 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from leakguard.lint.flow.values import Value, constant, reach
-from leakguard.lint.model.columns import is_transformer, sources
+from leakguard.lint.flow.values import Value, constant, members, reach
+from leakguard.lint.model.columns import STATISTICS, TAKE_AN_AXIS, is_statistic, is_transformer, sources
 from leakguard.lint.model.program import Program
+from leakguard.lint.model.words import listed
 
-STATISTICS = ("mean", "std", "min", "max", "median", "var", "quantile", "percentile", "ptp", "amin", "amax", "average")
-STATISTICS += ("nanmean", "nanstd", "nanmin", "nanmax", "nanmedian", "nanpercentile", "nanquantile")
-SCALING_FUNCTIONS = (
-    "scale",
-    "minmax_scale",
-    "robust_scale",
-    "maxabs_scale",
-    "zscore",
-    "quantile_transform",
-    "power_transform",
-    "winsorize",
-    "qcut",
-)
-FITTING = ("fit", "fit_transform", "adapt")
-WORDS = " ".join((*STATISTICS, *SCALING_FUNCTIONS, *FITTING))
-_MOVING = ("rolling", "expanding", "ewm", "resample", "cummax", "cummin")
-_APPLIES = ("fillna", "fill_null", "fill_nan", "clip", "sub", "div", "divide", "subtract", "nan_to_num")
-_KEEPS_A_STATISTIC = (
-    "float",
-    "int",
-    "abs",
-    "sqrt",
-    "max",
-    "array",
-    "item",
-    "astype",
-    "reshape",
-    "values",
-    "to_numpy",
-    "tensor",
-    "where",
-    "replace",
-    "maximum",
-    "round",
-    "asarray",
-    "clamp",
-    "unsqueeze",
-)
+_SCALING = listed("scale minmax_scale robust_scale maxabs_scale zscore quantile_transform power_transform winsorize qcut")
+_FITTING = listed("fit fit_transform adapt")
+WORDS = " ".join((*STATISTICS, *_SCALING, *_FITTING))
+_MOVING = listed("rolling expanding ewm resample")
+_APPLIES = listed("fillna fill_null fill_nan clip sub div divide subtract nan_to_num")
 
 
 class Fitted(NamedTuple):
@@ -55,85 +23,56 @@ class Fitted(NamedTuple):
 
 
 def fitted(program: Program) -> Iterator[Fitted]:
-    for call in program.calls(*FITTING):
+    for call in program.calls(*_FITTING):
         if (data := call.arg(0, "X", "data", "series")) is not None and is_transformer(call.base):
-            holders = reach(
-                (call,), lambda v: (u for u in v.users if u.op in ("fitted", "phi", "list", "dict", "item", "index"))
-            )
-            later = [
-                user
-                for each in holders
-                for user in each.users
-                if user.base is each and (user.is_call("transform") or user.op == "apply")
-            ]
-            yield Fitted(call, data, [call] * (call.name == "fit_transform") + later, "this transformer is fitted")
-    for call in program.calls(*SCALING_FUNCTIONS):
+            yield Fitted(call, data, _transformed(call), "this transformer is fitted")
+    for call in program.calls(*_SCALING):
         if call.lib in ("sklearn", "scipy", "pandas") and call.subject is not None:
             yield Fitted(call, call.subject, [call], f"`{call.name}` takes its statistics")
     for call in program.calls("transform"):
-        grouped = any(
-            each.is_call("groupby") for each in reach((call,), lambda v: () if v.is_call("groupby") else sources(v)[:1])
-        )
-        if grouped and constant(call.arg(0)) in STATISTICS and call.base is not None:
+        if constant(call.arg(0)) in STATISTICS and call.base is not None and _made_by(call.base, "groupby"):
             yield Fitted(call, call.base, [call], f"this group {call.args[0].data} is taken")
     for call in program.calls(*STATISTICS):
-        data = call.subject
-        if (
-            data is None
-            or data.op in ("const", "list")
-            and (data.op == "const" or not data.data)
-            or (call.lib == "builtins" and len(call.args) != 1)
-        ):
-            continue
-        moving = any(
-            each.is_call(*_MOVING)
-            for each in reach((data,), lambda v: sources(v)[:1] if v.op in ("index", "attr") else ())
-        )
-        if not moving and (applied := list(_applications(call))):
+        if (data := _data_of(call)) is not None and (applied := list(_applications(call))):
             yield Fitted(call, data, applied, f"this {call.name} is taken")
 
 
-def _is_statistic(value: Value, depth: int = 0) -> bool:
-    """Whether the value is made of statistics and constants only."""
-    if value.op == "const" or value.is_call(*STATISTICS):
-        return True
-    parts = (
-        value.args
-        if value.op in ("binop", "phi", "list")
-        else [*value.kwargs.values(), *value.args]
-        if value.op == "dict"
-        else [value.subject]
-    )
-    passes = value.op in ("binop", "phi", "index", "list", "dict", "store", "item") or value.name in _KEEPS_A_STATISTIC
-    if value.op == "store":
-        return _is_statistic(value.args[1], depth + 1)
-    return (
-        passes
-        and depth < 12
-        and bool(parts)
-        and all(part is not None and _is_statistic(part, depth + 1) for part in parts)
-    )
+def _transformed(fit: Value) -> list[Value]:
+    holders = reach((fit,), lambda v: (u for u in v.users if u.op in ("fitted", "phi", "list", "dict", "item", "index")))
+    calls = (user for each in holders for user in each.users if user.base is each)
+    return [fit] * (fit.name == "fit_transform") + [c for c in calls if c.is_call("transform") or c.op == "apply"]
+
+
+def _made_by(value: Value, *names: str) -> bool:
+    return any(each.is_call(*names) for each in reach((value,), lambda v: sources(v)[:1] if v.op != "call" else ()))
+
+
+def _data_of(call: Value) -> Value | None:
+    """What a statistic summarises, unless it moves with the rows or only compares a few numbers."""
+    data = call.subject
+    if data is None or data.op == "const" or _made_by(data, *_MOVING):
+        return None
+    if call.lib == "builtins" and len(call.args) > 1:
+        return call if all(each.is_call(*STATISTICS) for each in call.args) else None
+    numbers = data.op == "list" and not data.data and not all(each.is_call(*STATISTICS) for each in members(data))
+    return None if numbers else data
 
 
 def _applications(statistic: Value) -> Iterator[Value]:
     """Where data is shifted, scaled, filled or clipped by the statistic."""
-    held = list(
-        reach(
-            (statistic,),
-            lambda v: (u for u in v.users if u.op == "phi" or (_is_statistic(u) and not u.is_call(*STATISTICS[:2]))),
-        )
-    )
+
+    def holders(value: Value) -> Iterator[Value]:
+        return (u for u in value.users if u.op == "phi" or (is_statistic(u) and not u.is_call(*STATISTICS)))
+
+    held = dict.fromkeys(reach((statistic,), holders))
     for value in held:
         for user in value.users:
-            if user in held:
-                continue
-            if user.op == "binop" and user.name in ("Sub", "Div") and user.args[1] is value:
-                yield user
-            elif user.is_call(*_APPLIES) and user.subject is not value:
+            scales = user.op == "binop" and user.name in ("Sub", "Div") and user.args[1] is value
+            encodes = user.is_call("map") and user.base is not value
+            if user not in held and (scales or encodes or (user.is_call(*_APPLIES) and user.subject is not value)):
                 yield user
 
 
 def axis_of(call: Value) -> object:
-    return constant(
-        call.kwargs.get("axis") or call.kwargs.get("dim") or (call.option(0) if call.name in STATISTICS[:6] else None)
-    )
+    named = call.kwargs.get("axis") or call.kwargs.get("dim")
+    return constant(named or (call.option(0) if call.name in TAKE_AN_AXIS else None))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import Literal, NamedTuple
 
-from leakguard.lint.flow.values import Frame, Value, constant, reach
+from leakguard.lint.flow.values import Frame, Value, constant, members, reach
 from leakguard.lint.model.arithmetic import Sum, add, least, linear, sign, steps
 from leakguard.lint.model.columns import is_everything, parts_of, sources
 from leakguard.lint.model.words import FEATURES, HELD_OUT, LABELS, TRAIN, says
@@ -43,6 +43,10 @@ def find_windows(values: Sequence[Value]) -> list[Window]:
                 fixed.setdefault((base or value.base, dimension), []).append((value, rows))
         elif value.is_call(*GENERATORS):
             found += _generated(value)
+        elif value.is_call("cat", "concat", "concatenate") and says(value.names[:1], LABELS) and value.args:
+            first = members(value.args[0])[0] if members(value.args[0]) else value
+            if first.op == "index" and first.base and constant(next(iter(_rows(first)[0].args), None)) == 1:
+                found.append(Window("shifted", first.base, value))
     for cuts in moving.values():
         found += (w for pair in permutations(cuts[:40], 2) if (w := _compared(*pair)))
     for (base, dimension), slices in fixed.items():

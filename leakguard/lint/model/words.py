@@ -4,6 +4,12 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+
+def listed(names: str) -> tuple[str, ...]:
+    """A table of names, written as text so that it reads in rows."""
+    return tuple(names.split())
+
+
 TRAIN = frozenset(("train", "training", "tr", "trn", "entrainement", "apprentissage", "treino", "训练"))
 TEST = frozenset(("test", "testing", "te", "tst", "holdout", "teste", "oos", "测试"))
 VALIDATION = frozenset(("val", "valid", "validation", "validate", "vali", "dev", "eval", "验证"))
@@ -18,6 +24,7 @@ CALENDAR = frozenset(
     {"holiday", "holidays", "weekend", "weekday", "dayofweek", "dow", "calendar", "ferie", "workday", "workingday"}
     | {"date", "dates", "datetime", "timestamp", "timestamps", "ds", "节假日", "日期"}
 )
+DATE_PARTS = listed("year quarter month week day hour minute time day_of_week day_of_year dayofyear weekofyear")
 KNOWN_AHEAD = CALENDAR | {"promo", "promotion", "planned", "scheduled", "schedule", "nwp", "fcst", "open_day", "event"}
 
 

@@ -1,0 +1,114 @@
+"""What becomes of a layer's output: does the model answer at each step, or once for the whole window?"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from leakguard.lint.flow.values import Value, descendants, members, options, reach
+from leakguard.lint.model.axes import REDUCTIONS
+from leakguard.lint.model.columns import FITS, lineage
+from leakguard.lint.model.layers import DENSE
+from leakguard.lint.model.program import Program
+from leakguard.lint.model.windows import LABEL, Window
+
+_HORIZON_MODEL = r"pred_len|label_len|output_chunk|prediction_length|forecast_len|forecast_horizon|predict_step|out_len"
+_PART_OF_A_MODEL = r"(?i)(embed\w*|layer|block|attention|attn|conv\w{0,2}|cell|norm|head|unit|backbone|encoding|ffn)$"
+_LOSSES = ("_loss", "cross_entropy", "_with_logits", "mean_squared_error", "criterion", "loss_fn")
+_AFTER_A_HEAD = ("Activation", "Sigmoid", "Softmax", "LogSoftmax", "Reshape", "Permute", "Tanh")
+
+
+class Head(NamedTuple):
+    output: Value | None  # a model output with one row for each of the layer's input steps
+    targets: Window | None  # how the model's training data is cut, if that is in sight
+    model: Value | None = None
+
+    @property
+    def per_step(self) -> bool:
+        """Shape alone cannot tell 96 outputs for 96 inputs from a 96-step horizon; the targets can."""
+        return self.output is not None and (self.targets is None or self.targets.kind == "shifted")
+
+    @property
+    def story(self) -> list[tuple[Value | None, str]]:
+        told = [(self.output if self.per_step else None, "the model has an output for each step")]
+        if self.targets is not None and (self.per_step or self.targets.kind == "after"):
+            told.append((self.targets.targets, LABEL[self.targets.kind]))
+        return told
+
+
+def head_of(program: Program, result: Value, source: Value | None) -> Head:
+    """Whether `result`, computed across the steps of `source`, reaches an output that keeps those steps."""
+    axes = program.axes
+
+    def onward(value: Value) -> Iterator[Value]:
+        for user in value.users:
+            other_branch = user.op == "phi" and not axes.get(value) and axes.get(user)
+            if user in axes and user.name not in ("shape", "size") and not other_branch:
+                yield user
+
+    below = dict.fromkeys(reach((result,), onward))
+    outputs = [each for each in below if each.op == "output"]
+    scored = [part for each in below if _is_loss(each) for part in each.args[:2] if part in below]
+    given = axes.get(source) if source else None
+    origins = given.origins if given else frozenset()
+    ends = scored or _forecasts(outputs) or _last_made(list(below))
+    timed = (end for end in ends if (axis := axes.get(end)) and not axis.single and axis.origins & origins)
+    return Head(next(timed, None), targets_of(program, outputs, origins), outputs[-1].base if outputs else None)
+
+
+def _is_loss(value: Value) -> bool:
+    if value.op == "apply" and value.base is not None:
+        return any("loss" in name.lower() or "criteri" in name.lower() for name in (value.name, *value.base.names))
+    whole_mean = value.name in REDUCTIONS and value.lib == "tensorflow" and len(value.inputs) == 1
+    return value.op == "call" and (whole_mean or value.name.endswith(_LOSSES))
+
+
+def _forecasts(outputs: Sequence[Value]) -> list[Value]:
+    """The results of the last network. Keras scores them all; elsewhere the first of several is the forecast."""
+    found: list[Value] = []
+    for output in outputs:
+        if (model := output.base) is outputs[-1].base:
+            for result in options(output.args[0]):
+                parts = list(result.kwargs.values() if result.op == "dict" else members(result))
+                found += parts if model is not None and model.op == "call" else parts[:1]
+    return found
+
+
+def _last_made(below: Sequence[Value]) -> list[Value]:
+    """Without a model object: what a builder function returns, or the last tensors made."""
+    returned = [part for each in below if each.op == "returned" for part in members(each.args[0])[:1]]
+    unused = [each for each in below if not each.users and (each is below[0] or each.name in (*DENSE, "TimeDistributed"))]
+    return returned or unused
+
+
+def targets_of(program: Program, outputs: Sequence[Value] = (), origins: frozenset[Value] = frozenset()) -> Window | None:
+    """How the windows that this model is fed are cut."""
+    windows = [window for window in program.windows if window.kind != "inside"]
+    if len({window.kind for window in windows}) > 1:
+        models = descendants(*(each.base for each in outputs if each.base))
+        data = set(lineage(*origins, *(part for each in models if each.is_call(*FITS) for part in each.inputs)))
+        windows = [window for window in windows if window.inputs in data] or windows
+    return min(windows, key=lambda window: window.kind != "shifted", default=None)
+
+
+def forecasts_each_step(program: Program, result: Value, source: Value | None) -> Head | None:
+    """As `head_of`, for layers that are common inside horizon models: these need more than a matching shape."""
+    head = head_of(program, result, source)
+    if not head.per_step or head.output is None:
+        return None
+    if head.targets is not None:
+        return head
+    is_part = head.model is not None and re.search(_PART_OF_A_MODEL, head.model.name)
+    horizon = any(re.search(_HORIZON_MODEL, text) for text in program.texts)
+    return head if _ends_in_a_head(head.output) and not is_part and not horizon else None
+
+
+def _ends_in_a_head(output: Value) -> bool:
+    """A whole model ends in a projection; a building block ends in a sum, a norm or an activation."""
+
+    def back(value: Value) -> Sequence[Value]:
+        if value.op == "apply":
+            return value.args if value.name in _AFTER_A_HEAD else ()
+        return value.args if value.op == "phi" or value.name == "Add" else value.inputs[:1]
+
+    heads = (*DENSE, "TimeDistributed", "Conv1D", "Conv1d")
+    return any(each.name in heads and each.op in ("apply", "call") for each in reach((output,), back))
