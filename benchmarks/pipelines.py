@@ -51,6 +51,11 @@ def dip(rows=2000, seed=0):
     return frame.assign(load=(frame.load - frame.load.min() + 61).fillna(60))
 
 
+def jump(rows=2000, seed=0):
+    frame = hourly(rows, seed)
+    return frame.assign(load=frame.load + 80 * (frame.index > np.random.default_rng(seed).integers(100, rows - 100)))
+
+
 def holey(rows=2000, seed=0):
     frame = hourly(rows, seed)
     random = np.random.default_rng(seed)
@@ -84,7 +89,7 @@ def interleaved(rows=2000, seed=0):
 
 one_gap, long_gap = _spoiled("load", np.nan), _spoiled("load", np.nan, 5)
 text_gap, sentinel, spike = _spoiled("sky", None), _spoiled("temp", -999), _spoiled("load", 900)
-one_zero, storm = _spoiled("visits", 0), _spoiled("sky", "storm")
+one_zero, storm, stuck = _spoiled("visits", 0), _spoiled("sky", "storm"), _spoiled("load", 100.0, 5)
 
 
 class Case(NamedTuple):
@@ -262,6 +267,9 @@ column("day's mean an hour early", lambda d: _joined(d, _daily(d).shift(22, freq
 column("lowest value interpolated", lambda d: _smoothed(d.load.mask(d.load < 60.5).interpolate()), 1, dip)
 column("infinite change backfilled", lambda d: _smoothed(_finite(d.visits.pct_change().fillna(0)).bfill()), 1, one_zero)
 column("last hour of a month", lambda d: _smoothed(d.load.mask(_ends_month(d), d.load.shift(-1))), 1)
+column("stuck reading interpolated", lambda d: _smoothed(d.load.mask(d.load.diff() == 0).interpolate()), 4, stuck)
+column("zero before a jump", lambda d: _smoothed(d.load.mask(d.load.diff(-1) < -60, 0)), 1, jump)
+column("one week of leads", lambda d: _smoothed(d.load.mask(d.index // 250 == 3, d.load.shift(-1))), 1)
 column("outage ahead", lambda d: d.time.diff(-1) < pd.Timedelta(hours=-1), 1, outage)
 case("outage interpolated", lambda d: d.set_index("time")[["load"]].asfreq("h").interpolate(), {"load": 1}, outage)
 case("outliers dropped", lambda d: d[d.load < d.load.quantile(0.99)], {None: ANY})

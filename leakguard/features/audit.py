@@ -127,7 +127,7 @@ def _state_coverage(report: FeatureReport, bench: Bench, search: Search, excuses
     else:
         report.checked.append(
             f"Earlier rows, at {len(report.cuts):,} of {possible:,} cuts: in the warm-up, at gaps and odd values, "
-            "and at random."
+            "and spread between."
         )
         report.not_checked.append(f"The other cuts: --cuts {possible} tries them all.")
     if search.unchecked:

@@ -3,7 +3,9 @@
 Most leaks span every cut. The rare ones sit where the data, or the result, does something rare.
 """
 
+import heapq
 from collections.abc import Iterator
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -65,10 +67,26 @@ def plan(history: History, result: Sheet, alignment: Alignment, first: int, want
         cuts = cuts[(cuts > 0) & (cuts <= last)]
         if cuts.size and not chosen[cuts].any() and (rank == ALWAYS or chosen.sum() < (wanted or USUAL)):
             chosen[cuts.min()] = True
-    unused = random.permutation(np.flatnonzero(~chosen[1 : last + 1]) + 1)
-    unused = unused[np.argsort(unused <= alignment.steps.min(), kind="stable")]  # no row lies before these
-    chosen[unused[: max((wanted or FEWEST) - int(chosen.sum()), 0)]] = True
-    return [first, *(int(cut) for cut in np.flatnonzero(chosen) if cut != first)]
+    cuts = [int(cut) for cut in np.flatnonzero(chosen)]
+    cuts += islice(_between(cuts, int(alignment.steps.min()), random), max((wanted or FEWEST) - len(cuts), 0))
+    return [first, *sorted(set(cuts) - {first})]
+
+
+def _between(cuts: list[int], earliest: int, random: np.random.Generator) -> Iterator[int]:
+    """More cuts, each about halving the longest stretch that has none. No row of the result precedes `earliest`."""
+
+    def stretch(low: int, high: int) -> tuple[int, int, int]:
+        return -(high - max(low, earliest)), low, high
+
+    stretches = sorted(stretch(low, high) for low, high in pairwise(cuts))
+    while stretches:
+        _, low, high = heapq.heappop(stretches)
+        if high - low > 1:
+            start = earliest if low < earliest < high - 1 else low
+            cut = min(max(round(start + (high - start) * random.uniform(0.4, 0.6)), low + 1), high - 1)
+            yield cut
+            heapq.heappush(stretches, stretch(low, cut))
+            heapq.heappush(stretches, stretch(cut, high))
 
 
 def gap_ends(history: History, values: Array) -> tuple[Array, Array]:
@@ -135,6 +153,20 @@ def _odd_values(values: Array, absent: Array, line: _Line) -> Iterator[Clue]:
             yield Clue(LIKELY if stands_out else EXTREME, longest)
             if stands_out:
                 yield Clue(EXTREME, longest + 1)  # a change or a ratio is odd one row later
+        yield from _odd_changes(values.astype("float64"), line)
+
+
+def _odd_changes(values: Array, line: _Line) -> Iterator[Clue]:
+    """A reading that sticks, and a jump in level."""
+    changes = np.nan_to_num(np.where(line.continues, np.abs(np.diff(values)), np.nan), nan=-1, posinf=-1)
+    ends, lengths = line.runs(np.r_[False, changes == 0])
+    if ends.size:
+        yield Clue(
+            POSSIBLE if lengths.max() > 2 * np.median(lengths) or len(ends) < 4 else EXTREME,
+            ends[lengths == lengths.max()],
+        )
+    if (jump := changes.max()) > 3 * np.quantile(changes, 0.99) > 0:
+        yield from (Clue(POSSIBLE, line.steps[1:][changes == jump] + later) for later in (0, 1))
 
 
 def _result_clues(history: History, result: Sheet, alignment: Alignment) -> Iterator[Clue]:

@@ -77,8 +77,11 @@ class History:
             if times is None or missing(times).any():
                 continue
             if times.dtype.kind == "M":
-                if (times[1:] < times[:-1]).any():
-                    self.notes.append(f"'{name}' goes back in time, yet file order was taken as time. Pass --time.")
+                if (times[1:] <= times[:-1]).any():
+                    fault = "goes back in time" if (times[1:] < times[:-1]).any() else "repeats"
+                    self.notes.append(
+                        f"'{name}' {fault}, yet each row was taken as the next step. If not, pass --time."
+                    )
                 return name, times
             if times.dtype.kind in "iu" and (np.diff(times) == 1).all() and name.casefold() != str(target).casefold():
                 return name, times
