@@ -52,7 +52,8 @@ def check_split(setting: Setting, report: AuditReport) -> None:
         report.not_checked.append("The split into training and test windows; that needs X_train and X_test in --data.")
         return
     span = setting.alignment.steps * ((link and link.pace) or 1)
-    split = probe_split(windows, windows.train, link.channels if link else None, span)
+    synthetic = any(finding.name == "too-predictable" for finding in report.findings)
+    split = probe_split(windows, windows.train, link.channels if link else None, span, synthetic)
     report.findings += filter(None, [split.finding])
     if not split.placed:
         report.not_checked.append("The split: these values recur too often to tell where a window lies in its series.")

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from leakguard.auditor.arrays import Batch, pick
 from leakguard.auditor.data import roles
 from leakguard.auditor.data.copies import Cells
 from leakguard.auditor.options import Options
@@ -29,7 +30,7 @@ def check_vitals(setting: Setting, report: AuditReport) -> None:
         )
 
 
-def check_batch(setting: Setting, options: Options, report: AuditReport) -> None:
+def check_batch(setting: Setting, report: AuditReport) -> None:
     subject = setting.subject
     outputs = [setting.alignment.output, *(timing.output for timing in setting.others)]
     mixing = find_mixing(subject, setting.pools[0], outputs)
@@ -39,7 +40,8 @@ def check_batch(setting: Setting, options: Options, report: AuditReport) -> None
     elif not mixing:
         report.checked.append("Batch: a window's output does not change with the other windows.")
     else:
-        culprit = blame(subject, mixing.before, mixing.after, mixing.output, in_batch(subject.small, mixing.row), 0)
+        judge = in_batch(subject.small, mixing.row)
+        culprit = blame(subject, mixing.before, mixing.after, _unlike(setting), mixing.output, judge)
         message = (
             "a window's output changes with the other windows of its batch, and later windows hold its future"
             + advice.naming(culprit)
@@ -47,6 +49,11 @@ def check_batch(setting: Setting, options: Options, report: AuditReport) -> None
         report.findings.append(
             Finding("mixes-batch", message, advice.for_batch(culprit), (culprit and culprit.path) or None)
         )
+
+
+def _unlike(setting: Setting) -> Batch:
+    """Windows other than those that a probe starts from."""
+    return pick(setting.pools[0], slice(None, None, -1))
 
 
 def check_causality(setting: Setting, options: Options, report: AuditReport) -> None:
@@ -77,7 +84,7 @@ def check_causality(setting: Setting, options: Options, report: AuditReport) -> 
 def _finding(leak: Leak, setting: Setting, options: Options) -> Finding:
     timing, example, model = leak.timing, leak.example, leak.subject.model
     judge = in_time(timing.steps, example.issued_at + options.allow_lookahead + 1)
-    culprit = blame(leak.subject, leak.before, leak.after, timing.output, judge, timing.steps)
+    culprit = blame(leak.subject, leak.before, leak.after, _unlike(setting), timing.output, judge)
     reach = leak.lookahead
     words = f"up to {reach} steps ahead" if reach > 1 else "1 step ahead"
     if advice.reads_to_the_end(culprit) and reach > 2:
@@ -152,7 +159,7 @@ def _record_exemptions(setting: Setting, options: Options, report: AuditReport) 
 
 
 def draw_influence(setting: Setting, options: Options, report: AuditReport) -> None:
-    timing = next(filter(None, [setting.reading.timing]), None)
+    timing = setting.reading.timing
     leaking = {finding.example.output for finding in report.findings if finding.example}
     timing = next((other for other in setting.others if other.output in leaking), timing)
     pool, subject = setting.pools[0], setting.subject

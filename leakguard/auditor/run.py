@@ -87,7 +87,7 @@ def _examine(setting: Setting, options: Options, report: AuditReport) -> None:
     if subject.model.untrained:
         report.notes.append("No --weights were given: the architecture was audited as its code builds it.")
     model_checks.check_vitals(setting, report)
-    model_checks.check_batch(setting, options, report)
+    model_checks.check_batch(setting, report)
     model_checks.check_causality(setting, options, report)
     model_checks.draw_influence(setting, options, report)
     data_checks.check_window(setting, options, report)

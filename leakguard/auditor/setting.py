@@ -56,9 +56,9 @@ def prepare(fit: feeding.Fit, windows: Windows | None, options: Options) -> Sett
     pools, response = _pools(subject, fit.pool, alignment.output, windows is not None, options.seed)
     open_ = exposure(pools[0], subject.main, windows.columns if windows else (), options.known_future)
     reader = Reader(subject, open_, pools[0], lengths, options)
-    study = (
-        _study(windows, alignment, lengths.timings.get(alignment.output)) if windows and windows.y is not None else None
-    )
+    study = None
+    if windows and windows.y is not None:
+        study, alignment = _study(windows, alignment, lengths.timings.get(alignment.output))
     reading = reader.read(alignment.output, alignment if study else None, study.link if study else None)
     if reading.timing and alignment.axis is None:
         axes = Lengths({alignment.output: reading.timing})
@@ -99,7 +99,7 @@ def _named_output(subject: Subject, key: str) -> str:
     raise LeakguardError(f"--output-key: the model has no output '{key}'; {suggestion(key, names)}")
 
 
-def _study(windows: Windows, alignment: Alignment, timing: Timing | None) -> Study:
+def _study(windows: Windows, alignment: Alignment, timing: Timing | None) -> tuple[Study, Alignment]:
     rows = windows.stretches(_STUDIED)
     inputs, targets = windows.take(rows), alignment.targets(windows.targets(rows))
     window = inputs[windows.main]
@@ -107,7 +107,14 @@ def _study(windows: Windows, alignment: Alignment, timing: Timing | None) -> Stu
     expected = int(timing.issued[-alignment.steps]) + 1 if timing and own_clock else window.shape[1]
     how = overlap(window)
     link = find_link(window, targets, how, expected) or presumed_link(window, targets, expected)
-    return Study(inputs, targets, how, link)
+    if link and not link.pace and alignment.output_shape == alignment.y_shape == (alignment.steps, 1) and not timing:
+        across = find_link(window, targets.swapaxes(1, 2), how, expected)  # one step of several channels?
+        if across and len(across.channels) == alignment.steps:
+            row = (1, alignment.steps)
+            return Study(inputs, targets.swapaxes(1, 2), how, across), replace(
+                alignment, output_shape=row, y_shape=row, steps=1
+            )
+    return Study(inputs, targets, how, link), alignment
 
 
 def misfit(subject: Subject, windows: Windows, options: Options, *, shuffled: bool = False) -> float:

@@ -31,11 +31,26 @@ def lookup(keys: Array, hashes: Array) -> Array:
     return np.where((values[at] == hashes) & (counts[at] == 1), first[at], -1)
 
 
+def shape_hashes(windows: Array) -> Array:
+    """Like `step_hashes`, but the same however each window is shifted and scaled. The first two steps are lost."""
+    moves = np.diff(by_channel(windows).astype(np.float64), axis=1)
+    with np.errstate(all="ignore"):
+        return step_hashes(
+            np.nan_to_num(np.round(8 * np.arcsinh(moves[:, 1:] / moves[:, :-1]) + 0.137), posinf=1e3, neginf=-1e3)
+        )
+
+
 def surprise(steps: Array) -> Array:
-    """For each step, how unlikely it is to recur by chance, in nats. A step that repeats the last counts nothing."""
-    _, inverse, counts = np.unique(steps, return_inverse=True, return_counts=True)
-    nats = -np.log(counts / steps.size)[inverse].reshape(steps.shape)
-    nats[:, 1:] *= steps[:, 1:] != steps[:, :-1]
+    """For each step, how unlikely it is to recur by chance, in nats: as a value, or as a sequel to the step before."""
+
+    def counts(hashes: Array) -> Array:
+        _, inverse, counted = np.unique(hashes, return_inverse=True, return_counts=True)
+        return np.asarray(counted[inverse].reshape(hashes.shape))
+
+    single = counts(steps)
+    nats = -np.log(single / steps.size)
+    sequel = -np.log(counts(steps[:, :-1] * _ODD + steps[:, 1:]) / single[:, :-1])
+    nats[:, 1:] = np.maximum(nats[:, 1:], sequel) * (steps[:, 1:] != steps[:, :-1])
     return np.asarray(nats)
 
 

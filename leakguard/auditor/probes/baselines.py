@@ -33,8 +33,11 @@ def baselines(link: Link | None, window: Array, targets: Array, seen: int, steps
         return None
     past = link.series(window)[:, seen::-1, 0]
     errors = np.abs(past - targets[:, steps[:1], 0]).mean(axis=0)  # of each earlier step as the first target's forecast
+    lead = int(due[0] - seen)
+    for lag in range(lead, min(seen // 2, 512)):  # within the window there are more pairs to go by
+        errors[lag - lead] = np.abs(past[::8, lag:] - past[::8, :-lag]).mean()
     dips = np.flatnonzero(errors < 0.8 * np.maximum.accumulate(errors))
-    lags = due[0] - seen + dips
+    lags = lead + dips
     dips, lags = dips[lags <= seen + 1], lags[lags <= seen + 1]
     season = int(lags[errors[dips] <= 1.02 * errors[dips].min()][0]) if dips.size else None
     return Baselines(link, seen, due, season)

@@ -6,6 +6,7 @@ differs between them. Taint is followed from layer to layer, since a layer may a
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -17,8 +18,29 @@ from leakguard.auditor.probes.evidence import distance, nudged
 from leakguard.auditor.subject import Subject
 from leakguard.errors import LeakguardError
 
-SAME, CLEAN, MIRRORED, TAINTED = range(4)
-Judge = Callable[[Array, Array], int]  # from a tensor's change and its floor
+
+class State(Enum):
+    SAME = auto()
+    CLEAN = auto()
+    UNSURE = auto()  # padded or cropped, so clean by one alignment and tainted by another
+    MIRRORED = auto()  # clean, but backwards
+    TAINTED = auto()
+
+
+class Tensor(NamedTuple):
+    """How one tensor differs from run to run."""
+
+    change: Array
+    floor: Array
+    lively: Array  # under a change to everything
+
+    def holds(self, axis: int, part: slice) -> bool:
+        """Does this part stay as it was, although it can change? A dead unit says nothing."""
+        change, floor, lively = (array[(slice(None),) * axis + (part,)].max(initial=0) for array in self)
+        return bool(change <= 16 * floor and (lively > change or not self.lively.any()))
+
+
+Judge = Callable[[Tensor], State]
 
 
 class Culprit(NamedTuple):
@@ -32,12 +54,16 @@ class Culprit(NamedTuple):
 def in_time(steps: int, kept: int) -> Judge:
     """The first `kept` of `steps` steps must not change."""
 
-    def judge(change: Array, floor: Array) -> int:
-        exact = [axis for axis, n in enumerate(change.shape) if n == steps]
-        axes = [(axis, n) for axis in exact or range(change.ndim) if (n := _past(change.shape[axis], steps, kept)) > 0]
-        if any(not _differs(change, floor, axis, slice(n)) for axis, n in axes):
-            return CLEAN
-        return MIRRORED if any(not _differs(change, floor, axis, slice(-kept, None)) for axis in exact) else TAINTED
+    def judge(tensor: Tensor) -> State:
+        shape = tensor.change.shape
+        exact = [axis for axis, length in enumerate(shape) if length == steps]
+        if any(tensor.holds(axis, slice(kept)) for axis in exact):
+            return State.CLEAN
+        if any(tensor.holds(axis, slice(-kept, None)) for axis in exact):
+            return State.MIRRORED
+        others = [(axis, _past(length, steps, kept)) for axis, length in enumerate(shape) if length != steps]
+        others = [(axis, past) for axis, past in others if past > 0 and (not exact or 2 * shape[axis] > steps)]
+        return State.UNSURE if any(tensor.holds(axis, slice(past)) for axis, past in others) else State.TAINTED
 
     return judge
 
@@ -45,12 +71,13 @@ def in_time(steps: int, kept: int) -> Judge:
 def in_batch(rows: int, row: int) -> Judge:
     """One row of the batch must not change."""
 
-    def judge(change: Array, floor: Array) -> int:
-        for axis, n in enumerate(change.shape):
-            parts = (slice(row * n // rows, (row + 1) * n // rows), slice(row, None, rows)) if n % rows == 0 else ()
-            if any(not _differs(change, floor, axis, part) for part in parts):
-                return CLEAN
-        return TAINTED
+    def judge(tensor: Tensor) -> State:
+        for axis, length in enumerate(tensor.change.shape):
+            share, rest = divmod(length, rows)
+            parts = () if rest else (slice(row * share, (row + 1) * share), slice(row, None, rows))
+            if any(tensor.holds(axis, part) for part in parts):
+                return State.CLEAN
+        return State.TAINTED
 
     return judge
 
@@ -65,24 +92,31 @@ def _past(length: int, steps: int, kept: int) -> int:
     return (kept - max(0, steps - length * stride)) // stride
 
 
-def _differs(change: Array, floor: Array, axis: int, part: slice) -> bool:
-    index = (slice(None),) * axis + (part,)
-    return bool(change[index].max(initial=0) > 16 * floor[index].max(initial=0))
-
-
-def blame(subject: Subject, before: Batch, after: Batch, output: str, judge: Judge, steps: int) -> Culprit | None:
-    """None where the model cannot be opened."""
+def blame(subject: Subject, before: Batch, after: Batch, other: Batch, output: str, judge: Judge) -> Culprit | None:
+    """`other` holds quite different windows. None where the model cannot be opened."""
     try:
-        runs = [subject.trace(batch) for batch in (before, after, nudged(after, before, subject.model.epsilon))]
+        near = nudged(after, before, subject.model.epsilon)
+        runs = [subject.trace(batch) for batch in (after, before, near, other)]
     except LeakguardError:
         return None
-    paths = [[call.path for call in run] for run in runs]
-    if len(runs[0]) < 2 or paths[0] != paths[1] or paths[1] != paths[2]:
-        return Culprit("", runs[0][-1].kind) if len(runs[0]) == 1 else None
-    trail = _Trail(judge, subject.model.epsilon, steps)
-    for calls in zip(*runs, strict=True):
-        trail.step(*calls)
-    return trail.origin(subject.run(after)[output], runs[1][-1])
+    if not runs[0]:
+        return None
+    trail = _Trail(judge, subject.model.epsilon, after[subject.main].shape[1])
+    for calls in _matched(runs):
+        trail.step(calls)
+    return trail.origin(subject.run(after)[output], runs[0][-1])
+
+
+def _matched(runs: list[list[Call]]) -> list[list[Call]]:
+    """The calls that every run made; a model that routes its inputs makes different ones."""
+    numbered: list[dict[tuple[str, int], Call]] = []
+    for run in runs:
+        seen: dict[str, int] = {}
+        numbered.append({})
+        for call in run:
+            seen[call.path] = seen.get(call.path, 0) + 1
+            numbered[-1][call.path, seen[call.path]] = call
+    return [[run[key] for run in numbered] for key in numbered[0] if all(key in run for run in numbered)]
 
 
 @dataclass
@@ -92,58 +126,64 @@ class _Trail:
     steps: int
     culprits: list[Culprit] = field(default_factory=list)
     origins: dict[bytes, int] = field(default_factory=dict)  # for a tainted tensor, its culprit
-    live: list[tuple[int, str]] = field(default_factory=list)  # culprits whose taint is at large, and where last seen
+    sightings: list[tuple[int, str]] = field(default_factory=list)  # a culprit, and a layer that passed its taint on
+    undone: set[int] = field(default_factory=set)  # culprits whose taint some layer undid
     mirror: Culprit | None = None
 
-    def step(self, first: Call, second: Call, near: Call) -> None:
-        given = self._judged(first.inputs, second.inputs, near.inputs)
-        made = self._judged(first.outputs, second.outputs, near.outputs)
-        sources = {self.origins[key] for key, state in given if state == TAINTED and key in self.origins}
-        tainted = [key for key, state in made if state == TAINTED]
-        states = {state for _, state in made}
-        inside = [index for index, path in self.live if _within(path, second.path)]
-        if MIRRORED in states and not self.mirror:
-            self.mirror = Culprit(second.path, second.kind, mirrored=True)
-        if CLEAN in states and (not tainted or made[0][1] == CLEAN):
-            self.live = [(index, path) for index, path in self.live if index not in (*sources, *inside)]
+    def step(self, calls: list[Call]) -> None:
+        call = calls[0]
+        made = self._judged([each.outputs for each in calls])
+        if all(state is State.SAME for _, state in made):
+            return
+        given = self._judged([each.inputs for each in calls])
+        sources = {self.origins[key] for key, _ in given if key in self.origins}
+        lead = next(state for _, state in made if state is not State.SAME)
+        if lead is State.MIRRORED and not self.mirror:
+            self.mirror = Culprit(call.path, call.kind, mirrored=True)
+        if lead is State.CLEAN:
+            self.undone |= sources
+            self.sightings = [(index, path) for index, path in self.sightings if not _within(path, call.path)]
+        inherits = bool(sources) or self._latest(call.path) is not None
+        inherits |= self._latest("") is not None and any(state is State.TAINTED for _, state in given)
+        tainted = [key for key, state in made if state is State.TAINTED or (state is State.UNSURE and inherits)]
         if not tainted:
             return
-        index = self._source(second, given, tainted, sources, inside)
+        index = self._source(call, {state for _, state in given}, tainted, sources)
         for key in tainted:
             self.origins.setdefault(key, index)
-        if made[0][1] == TAINTED:  # else a state beside an honest sequence, which is usually dropped
-            self.live.append((index, second.path))
+        if lead in (State.TAINTED, State.UNSURE):  # else a state beside an honest sequence, which is usually dropped
+            self.sightings.append((index, call.path))
 
-    def _source(
-        self, call: Call, given: list[tuple[bytes, int]], made: list[bytes], sources: set[int], inside: list[int]
-    ) -> int:
-        if known := [self.origins[key] for key in made if key in self.origins]:
-            return known[0]
-        if sources or inside:
-            return min(sources) if sources else inside[-1]
-        states = {state for _, state in given}
-        if TAINTED in states and self.live:
-            return self.live[-1][0]
-        if TAINTED in states:
+    def _latest(self, inside: str) -> int | None:
+        """The culprit whose taint was last seen inside a layer; one that nothing undid, if there is any."""
+        seen = [index for index, path in reversed(self.sightings) if _within(path, inside)]
+        return min(seen, key=lambda index: index in self.undone, default=None)
+
+    def _source(self, call: Call, given: set[State], made: list[bytes], sources: set[int]) -> int:
+        known = [self.origins[key] for key in made if key in self.origins]
+        for index in (*known, *sorted(sources), self._latest("" if State.TAINTED in given else call.path)):
+            if index is not None:
+                return index
+        if State.TAINTED in given:
             parent = call.path[: max(0, call.path.rfind("/" if "/" in call.path else "."))]
             self.culprits.append(Culprit(parent, "", shown_at=call.path))
         else:
             whole = any(self.steps in output.shape for output in call.outputs[:1])
-            self.culprits.append(Culprit(call.path, call.kind, whole, MIRRORED in states))
+            self.culprits.append(Culprit(call.path, call.kind, whole, State.MIRRORED in given))
         return len(self.culprits) - 1
 
-    def _judged(self, first: list[Array], second: list[Array], near: list[Array]) -> list[tuple[bytes, int]]:
+    def _judged(self, runs: list[list[Array]]) -> list[tuple[bytes, State]]:
         judged = []
-        for a, b, c in zip(first, second, near, strict=False):
-            state = SAME
-            if a.shape == b.shape == c.shape and (change := distance(a, b)).any():
-                rounding = self.epsilon * np.abs(np.nan_to_num(b.astype(np.float64), posinf=0, neginf=0))
-                state = self.judge(change, np.maximum(distance(b, c), rounding))
-            judged.append((_key(b) if state == TAINTED else b"", state))
+        for after, before, near, other in zip(*runs, strict=False):
+            state = State.SAME
+            if after.shape == before.shape == near.shape == other.shape and (change := distance(after, before)).any():
+                rounding = self.epsilon * distance(after, np.zeros((), after.dtype))
+                state = self.judge(Tensor(change, np.maximum(distance(after, near), rounding), distance(after, other)))
+            judged.append((_key(after) if state in (State.TAINTED, State.UNSURE) else b"", state))
         return judged
 
     def origin(self, output: Array, last: Call) -> Culprit | None:
-        index = self.origins.get(_key(output), self.live[-1][0] if self.live else None)
+        index = self.origins.get(_key(output), self._latest(""))
         return (self.mirror or Culprit("", last.kind)) if index is None else self.culprits[index]
 
 

@@ -4,17 +4,19 @@ Values recur by chance, so a place in the series is known only by a run of value
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from leakguard.auditor.arrays import Array, by_channel, spread
-from leakguard.auditor.data.runs import lookup, run_hashes, step_hashes, surprise
+from leakguard.auditor.data.runs import lookup, overlap, run_hashes, shape_hashes, step_hashes, surprise
 from leakguard.auditor.data.windows import Windows
 from leakguard.auditor.result import Finding
 from leakguard.errors import LeakguardError
 
-_MOST_READ = 200_000_000  # values of the training windows
+_MOST_READ = 100_000_000  # values of the training windows
+_SURE, _LIKELY = 12, 2  # nats beyond those at which one chance match is to be expected
 
 
 class Split(NamedTuple):
@@ -23,41 +25,58 @@ class Split(NamedTuple):
     compared: int  # training windows
 
 
-def probe_split(test: Windows, train: Windows, channels: list[int] | None, span: int) -> Split:
+def probe_split(test: Windows, train: Windows, channels: list[int] | None, span: int, synthetic: bool) -> Split:
     """`span` is the number of steps that one window's targets cover."""
     ours, theirs = test.inputs[test.main].shape, train.inputs[train.main].shape
     if math.prod(ours[1:]) != math.prod(theirs[1:]):
         raise LeakguardError(f"{test.name}: the training windows have the shape {theirs}, and the test windows {ours}")
 
-    def steps(windows: Windows, rows: Array) -> Array:
-        values = by_channel(windows.take(rows)[windows.main].reshape(len(rows), *ours[1:]))
-        return step_hashes(values if channels is None else values[..., channels])
+    def values(windows: Windows, rows: Array) -> Array:
+        taken = by_channel(windows.take(rows)[windows.main].reshape(len(rows), *ours[1:]))
+        return taken if channels is None else taken[..., channels]
 
-    own = steps(test, test.sample(10_000))
+    scaled_apart = ours[1] > 8 and not synthetic and overlap(values(train, train.stretches(3000))).stride == ours[1]
     rows = spread(len(train), max(2, _MOST_READ // math.prod(theirs[1:])))
-    nats, needed = surprise(own), math.log(len(own) * len(train) * ours[1]) + 8
-    lengths = [n for n in (1, 2, 4, 8, 16, 32, 64, 128, 256) if n < ours[1] / 2] + [max(1, ours[1] // 2), ours[1]]
-    length = next((n for n in lengths if np.quantile(nats[:, -n:].sum(axis=1), 0.25) > 1.5 * needed), lengths[-2])
+    chunks = np.array_split(rows, math.ceil(len(rows) / train.affordable(4096)))
+    splits = []
+    for hashes in (step_hashes, shape_hashes)[: 1 + scaled_apart]:
+        own = hashes(values(test, test.sample(10_000)))
+        splits.append(_compare(own, lambda rows, hashes=hashes: hashes(values(train, rows)), chunks, span))  # type: ignore[misc]
+    return min(splits, key=lambda split: split.finding is None)
+
+
+def _compare(own: Array, read: Callable[[Array], Array], chunks: list[Array], span: int) -> Split:
+    count, steps, compared = *own.shape, sum(map(len, chunks))
+    nats, chance = surprise(own), math.log(compared * min(steps, 8))
+    lengths = [n for n in (1, 2, 4, 8, 16, 32, 64, 128, 256) if n < steps / 2] + [max(1, steps // 2)]
+    longest = steps - max(1, steps // 6) or 1
+    length = next((n for n in lengths if np.quantile(nats[:, -n:].sum(axis=1), 0.25) > chance + 2 * _SURE), longest)
     runs = run_hashes(own, length)
-    telling = (nats[:, -length:].sum(axis=1) > needed) & (nats[:, :length].sum(axis=1) > needed)
-    if ours[1] <= 4:  # few steps say little, but a value that never recurs is a place
-        telling |= len(np.unique(own[:, -1])) > 0.98 * len(own)
-    ends, starts = np.full(len(own), ours[1]), np.zeros(len(own), bool)
-    tails = []
-    for chunk in np.array_split(rows, math.ceil(len(rows) / train.affordable(4096))):
-        others = run_hashes(steps(train, chunk), length)
+    telling = np.minimum(nats[:, -length:].sum(axis=1), nats[:, :length].sum(axis=1)) - chance
+    if steps <= 4 and len(np.unique(own[:, -1])) > 0.98 * count:  # few steps say little, but these values never recur
+        telling[:] = _SURE + 1
+    ends, starts, tails = np.full(count, steps), np.zeros(count, bool), []
+    for chunk in chunks:
+        others = run_hashes(read(chunk), length)
         tails.append(others[:, -1])
         found = lookup(runs[:, -1], others)
         np.minimum.at(ends, found[found >= 0], others.shape[1] - 1 - np.nonzero(found >= 0)[1])
         found = lookup(runs[:, 0], others)
         starts[found[found >= 0]] = True
-    values, counts = np.unique(np.concatenate(tails), return_counts=True)
-    for recurring in (values[counts > 1], _recurring(runs[:, -1])):  # as in a periodic series
-        telling &= ~np.isin(runs[:, -1], recurring)
-    if 2 * len(values) < len(rows) and telling.mean() < 0.5:
-        telling[:] = False
-    enclosed = int((telling & starts & (ends < ours[1])).sum())
-    return Split(_finding(enclosed, runs, telling, ends, values[counts == 1], span), int(telling.sum()), len(rows))
+    every = np.concatenate(tails)
+    telling[np.isin(runs[:, -1], np.r_[_recurring(every), _recurring(runs[:, -1])])] = 0  # as in a periodic series
+    enclosed, sure, likely = starts & (ends < steps), telling > _SURE, telling > _LIKELY
+    for placed, share in ((sure, 0.02), (likely, 0.6)):
+        if (shared := int((enclosed & placed).sum())) >= max(3 if placed is sure else 10, share * placed.sum()):
+            message = (
+                f"{shared:,} of {int(placed.sum()):,} test windows have training windows on both sides, or are among "
+                "them, so the model was trained on their targets"
+            )
+            help_ = "Split by time before cutting windows, without shuffling; then retrain."
+            return Split(Finding("split-overlap", message, help_), int(placed.sum()), compared)
+    behind = np.flatnonzero(np.isin(runs[sure], every).any(axis=0))  # where training windows end, inside test windows
+    gaps = [*(runs.shape[1] - 1 - behind), *ends[sure & (ends < steps)]]
+    return Split(_unpurged(span - int(min(gaps, default=span))), int(likely.sum()), compared)
 
 
 def _recurring(hashes: Array) -> Array:
@@ -65,21 +84,9 @@ def _recurring(hashes: Array) -> Array:
     return np.asarray(values[counts > 1])
 
 
-def _finding(enclosed: int, runs: Array, telling: Array, ends: Array, tails: Array, span: int) -> Finding | None:
-    if enclosed >= max(3, 0.02 * telling.sum()):
-        message = (
-            f"{enclosed:,} of {int(telling.sum()):,} test windows have training windows on both sides, or among them, "
-            "so the model was trained on their targets"
-        )
-        return Finding(
-            "split-overlap", message, "Split by time before cutting windows, without shuffling; then retrain."
-        )
-    behind = np.flatnonzero(
-        np.isin(runs[telling], tails).any(axis=0)
-    )  # where training windows end, inside test windows
-    gaps = [*(runs.shape[1] - 1 - behind), *ends[telling & (ends < runs.shape[1])]]
-    if gaps and (shared := span - int(min(gaps))) > 0:
-        message = f"training and test windows share {shared} target step{'s' * (shared > 1)} at their boundary"
-        help_ = f"Leave a gap of {shared} step{'s' * (shared > 1)} between the training and the test windows."
-        return Finding("unpurged-split", message, help_)
-    return None
+def _unpurged(shared: int) -> Finding | None:
+    if shared <= 0:
+        return None
+    steps = f"{shared} step{'s' * (shared > 1)}"
+    message = f"training and test windows share {steps} of targets at their boundary"
+    return Finding("unpurged-split", message, f"Leave a gap of {steps} between the training and the test windows.")
