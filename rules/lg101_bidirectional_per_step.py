@@ -35,22 +35,14 @@ size cannot be made to follow, there is no fix.
 
 from collections.abc import Iterator
 
-from leakguard.lint.model.directions import BIDIRECTIONAL_WORDS, SET_AT_RUN_TIME, bidirectional
+from leakguard.lint.model.directions import BIDIRECTIONAL, SET_AT_RUN_TIME, bidirectional
 from leakguard.lint.model.one_way import one_way
 from leakguard.lint.model.program import Program
 from leakguard.lint.rule import Hit, Rule
 
 HELP = "use a forward-only layer, then retrain"
-RULE = Rule(
-    "LG101",
-    "bidirectional-per-step",
-    "error",
-    HELP,
-    (BIDIRECTIONAL_WORDS,),
-    scope="model",
-    family="LG10x",
-    insists=True,
-)
+TRIGGERS = BIDIRECTIONAL
+RULE = Rule("LG101", "bidirectional-per-step", "error", HELP, TRIGGERS, scope="model", family="LG10x", insists=True)
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -44,8 +44,8 @@ class Forecaster(nn.Module):
 from collections.abc import Iterator
 
 from leakguard.lint.model.directions import (
-    BIDIRECTIONAL_WORDS,
-    REVERSAL_WORDS,
+    BIDIRECTIONAL,
+    REVERSED,
     SET_AT_RUN_TIME,
     bidirectional,
     reversed_by_hand,
@@ -58,8 +58,8 @@ HELP = (
     "confirm with `leakguard audit MODEL --data windows.npz`, then allow it with `# leakguard: ignore[LG102] the reason`;"
     " or use a forward-only layer and retrain"
 )
-WORDS = f"{BIDIRECTIONAL_WORDS} {REVERSAL_WORDS}"
-RULE = Rule("LG102", "bidirectional-window", "warning", HELP, (WORDS,), scope="model", family="LG10x", insists=True)
+TRIGGERS = BIDIRECTIONAL + REVERSED
+RULE = Rule("LG102", "bidirectional-window", "warning", HELP, TRIGGERS, scope="model", family="LG10x", insists=True)
 
 
 def check(program: Program) -> Iterator[Hit]:

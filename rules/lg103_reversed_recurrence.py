@@ -29,12 +29,13 @@ forecaster = keras.Model(load, layers.Dense(1)(ahead))
 
 from collections.abc import Iterator
 
-from leakguard.lint.model.directions import REVERSAL_WORDS, reversed_by_hand
+from leakguard.lint.model.directions import REVERSED, reversed_by_hand
 from leakguard.lint.model.program import Program
 from leakguard.lint.rule import Hit, Rule
 
 HELP = "remove the backward pass, then retrain"
-RULE = Rule("LG103", "reversed-recurrence", "error", HELP, (REVERSAL_WORDS,), scope="model", family="LG10x")
+TRIGGERS = REVERSED
+RULE = Rule("LG103", "reversed-recurrence", "error", HELP, TRIGGERS, scope="model", family="LG10x")
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -40,7 +40,7 @@ from leakguard.lint.model import layers as facts
 from leakguard.lint.model.heads import forecasts_each_step
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.reach import lookahead
-from leakguard.lint.rule import Change, Hit, Rule
+from leakguard.lint.rule import Change, Hit, Rule, Sign
 
 LAYERS = tuple(
     dict.fromkeys((*facts.KERAS_CONVOLUTION, *facts.KERAS_POOLING, *facts.TORCH_CONVOLUTION, *facts.TORCH_POOLING))
@@ -48,7 +48,8 @@ LAYERS = tuple(
 HELP = (
     'pad on the left only (`padding="causal"` in Keras, `F.pad(x, (dilation * (k - 1), 0))` in PyTorch), then retrain'
 )
-RULE = Rule("LG104", "noncausal-convolution", "error", HELP, (" ".join(LAYERS), "*pad* same SAME"), scope="model")
+TRIGGERS = [[Sign(" ".join(LAYERS))]]
+RULE = Rule("LG104", "noncausal-convolution", "error", HELP, TRIGGERS, scope="model")
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -35,9 +35,10 @@ from collections.abc import Iterator
 from leakguard.lint.model.attention import WORDS, unmasked
 from leakguard.lint.model.heads import forecasts_each_step
 from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.rule import Hit, Rule, Sign
 
-RULE = Rule("LG105", "unmasked-attention", "error", "mask the later steps, then retrain", (WORDS,), scope="model")
+TRIGGERS = [[Sign(WORDS)]]
+RULE = Rule("LG105", "unmasked-attention", "error", "mask the later steps, then retrain", TRIGGERS, scope="model")
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -42,18 +42,17 @@ from collections.abc import Iterator
 from leakguard.lint.flow.values import Value, constant, members
 from leakguard.lint.model import layers as facts
 from leakguard.lint.model.axes import REDUCTIONS
-from leakguard.lint.model.layers import Use
 from leakguard.lint.model.heads import forecasts_each_step
+from leakguard.lint.model.layers import Use
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.words import says
-from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.rule import Hit, Rule, Sign
 
 ALWAYS = ("GroupNorm", "group_norm", "InstanceNorm1d", "instance_norm", "GroupNormalization", "InstanceNormalization")
 LAYERS = (*ALWAYS, *facts.GLOBAL_POOLING, "LayerNorm", "LayerNormalization", "BatchNorm1d")
 HELP = "normalise within each step, or use a running statistic such as a cumulative mean, then retrain"
-RULE = Rule(
-    "LG106", "statistic-over-time", "error", HELP, (" ".join((*LAYERS, *REDUCTIONS)), facts.MODEL_WORDS), scope="model"
-)
+TRIGGERS = [[Sign(" ".join(LAYERS).replace("LayerNorm ", "").replace(" BatchNorm1d", ""))], [Sign("LayerNorm BatchNorm1d", r"LayerNorm\(\s*[(\[]|track_running")], [Sign(" ".join(REDUCTIONS), r"(?:dim|axis|axes)\s*=|[(,]\s*-?[12]\s*[,)]"), Sign(facts.MODEL_WORDS)]]
+RULE = Rule("LG106", "statistic-over-time", "error", HELP, TRIGGERS, scope="model")
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -44,7 +44,7 @@ from leakguard.lint.model import layers as facts
 from leakguard.lint.model.columns import is_everything
 from leakguard.lint.model.layers import Use
 from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.rule import Hit, Rule, Sign
 
 LAYERS = (*facts.TORCH_RECURRENT, *facts.TORCH_ATTENTION)
 REARRANGES = (
@@ -64,7 +64,8 @@ REARRANGES = (
     "einsum",
 )
 HELP = "pass `batch_first=True`, or transpose the input to (time, batch, features), then retrain"
-RULE = Rule("LG107", "batch-first-mismatch", "error", HELP, (" ".join(LAYERS), "torch nn"), scope="model")
+TRIGGERS = [[Sign(" ".join(LAYERS))]]
+RULE = Rule("LG107", "batch-first-mismatch", "error", HELP, TRIGGERS, scope="model")
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -36,12 +36,13 @@ from leakguard.lint.model.arithmetic import add, least, linear, sign, steps
 from leakguard.lint.model.columns import parts_of, sources
 from leakguard.lint.model.destinations import feature_destination, is_reversed, newest_first
 from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.rule import Hit, Rule, Sign
 
 SHIFTS = ("shift", "diff", "pct_change", "roll")
 RUNNING = ("rolling", "expanding", "ewm", "cumsum", "cummax", "cummin", "cumprod")
 HELP = "features may use only the present and earlier rows; if this is the label, drop it from the features"
-RULE = Rule("LG201", "future-shift", "error", HELP, (" ".join((*SHIFTS, *RUNNING, "range")),))
+TRIGGERS = [[Sign(" ".join(SHIFTS), r"(?:shift|diff|pct_change|roll)\((?!\s*(?:\w+=)?\d*\s*\))")], [Sign(" ".join(RUNNING), r"::\s*-1|FixedForward")], [Sign("loc at", r"\[\s*\w+\s*\+\s*\d")]]
+RULE = Rule("LG201", "future-shift", "error", HELP, TRIGGERS)
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -34,20 +34,15 @@ from leakguard.lint.flow.values import constant, reach, switched_on
 from leakguard.lint.model.arithmetic import estimate
 from leakguard.lint.model.destinations import feature_destination
 from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Change, Hit, Rule
+from leakguard.lint.rule import Change, Hit, Rule, Sign
 
 ROLLING = (
     "rolling",
     *(f"rolling_{name}" for name in ("mean", "sum", "std", "var", "min", "max", "median", "quantile", "map")),
 )
 CENTRED_BY_DEFAULT = {"dpo": ("centered", "lookahead"), "ichimoku": ("lookahead", "include_chikou")}
-RULE = Rule(
-    "LG202",
-    "centered-window",
-    "error",
-    "use a trailing window, then retrain",
-    (" ".join((*ROLLING, *CENTRED_BY_DEFAULT)),),
-)
+TRIGGERS = [[Sign(" ".join(ROLLING)), Sign("center *rolling*", r"center|True")], [Sign(" ".join(CENTRED_BY_DEFAULT))]]
+RULE = Rule("LG202", "centered-window", "error", "use a trailing window, then retrain", TRIGGERS)
 MESSAGE = "this window is centred, so each row's feature includes later rows"
 
 

@@ -33,13 +33,13 @@ from leakguard.lint.flow.values import Value, constants, reach
 from leakguard.lint.model.columns import sources
 from leakguard.lint.model.destinations import destination, newest_first
 from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.rule import Hit, Rule, Sign
 
 BACKWARD = ("bfill", "backfill", "backward_fill")
 FORWARD = ("ffill", "pad", "forward_fill", "forward")
 BY_METHOD = ("fillna", "fill_null", "reindex", "asfreq", "reindex_like")
-WORDS = " ".join((*BACKWARD, "interpolate", "interpolate_by", "backward", "nearest"))
-RULE = Rule("LG203", "backfill", "warning", "fill forward (`ffill`), or drop the rows that have no past", (WORDS,))
+TRIGGERS = [[Sign(" ".join((*BACKWARD, "interpolate", "interpolate_by")), r"fill\(|interpolate\w*\(|(?:method|strategy)[\"']?\s*[=:]|fillna\(")], [Sign(" ".join(BY_METHOD)), Sign("backward nearest")]]
+RULE = Rule("LG203", "backfill", "warning", "fill forward (`ffill`), or drop the rows that have no past", TRIGGERS)
 
 
 def check(program: Program) -> Iterator[Hit]:

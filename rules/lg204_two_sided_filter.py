@@ -33,10 +33,11 @@ from collections.abc import Iterator
 from leakguard.lint.model.destinations import destination, only_training_rows
 from leakguard.lint.model.filters import WORDS, two_sided
 from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.rule import Hit, Rule, Sign
 
 HELP = "use a one-sided filter (`ewm`, `lfilter`), or run it inside each past window, then retrain"
-RULE = Rule("LG204", "two-sided-filter", "error", HELP, (WORDS,))
+TRIGGERS = [[Sign(WORDS)]]
+RULE = Rule("LG204", "two-sided-filter", "error", HELP, TRIGGERS)
 
 
 def check(program: Program) -> Iterator[Hit]:

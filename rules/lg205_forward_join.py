@@ -33,29 +33,30 @@ import re
 from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, constant, constants, members, reach
-from leakguard.lint.model.columns import sources
-from leakguard.lint.model.destinations import feature_destination
+from leakguard.lint.model.columns import columns_read, sources
+from leakguard.lint.model.destinations import Destination, destination, feature_destination
 from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.model.words import AHEAD, LABELS, says
+from leakguard.lint.rule import Hit, Rule, Sign
 
 ASOF = {"merge_asof": "direction", "join_asof": "strategy"}
 SUMMARIES = ("mean", "sum", "max", "min", "last", "median", "std", "ohlc", "agg", "aggregate")
 HELP = "join backward, and shift a coarse bar by one so that it is used only once it has closed"
-RULE = Rule("LG205", "forward-join", "error", HELP, (" ".join((*ASOF, "resample", "groupby")),))
+TRIGGERS = [[Sign(" ".join((*ASOF, "resample")))], [Sign("groupby", r"transform\(")]]
+RULE = Rule("LG205", "forward-join", "error", HELP, TRIGGERS)
 
 
 def check(program: Program) -> Iterator[Hit]:
     for call in program.calls(*ASOF):
-        if {"forward", "nearest"} & set(constants(call.kwargs.get(ASOF[call.name]))) and (
-            where := feature_destination(program, call)
-        ):
+        ahead = {"forward", "nearest"} & set(constants(call.kwargs.get(ASOF[call.name])))
+        if ahead and (where := _destination(program, call, call.option(0, "right", "other"))):
             yield Hit(call, "this join takes the match from a later row", [where])
     for join in program.calls(*ASOF, "reindex", "merge", "join"):
         coarse = join.base if join.name == "reindex" else join.option(0, "right", "other")
         if (
             (bars := _bars_by_opening_time(coarse))
             and _is_finer(join, bars)
-            and (where := feature_destination(program, join))
+            and (where := _destination(program, join, coarse))
         ):
             story = [(bars, "each bar is labelled by its start here"), where]
             yield Hit(join, "this joins each bar to rows from before the bar closed", story)
@@ -66,6 +67,13 @@ def check(program: Program) -> Iterator[Hit]:
             and (where := feature_destination(program, call))
         ):
             yield Hit(call, "this gives each row a statistic of its whole period, later rows included", [where])
+
+
+def _destination(program: Program, join: Value, brought: Value | None) -> Destination | None:
+    """A label may be joined from ahead."""
+    if brought is not None and says((*brought.names[:1], *columns_read(brought)), LABELS | AHEAD):
+        return None
+    return feature_destination(program, join) if join.name == "reindex" else destination(program, join)
 
 
 def _before(value: Value) -> list[Value]:

@@ -35,19 +35,20 @@ from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, reach
 from leakguard.lint.model.arithmetic import sign
-from leakguard.lint.model.destinations import destination, first_names
-from leakguard.lint.model.words import says
 from leakguard.lint.model.columns import ANY, FITS, columns_read, fate, is_transformer, sources
+from leakguard.lint.model.destinations import destination, first_names
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.windows import GENERATORS, is_label, same_series
-from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.model.windows import GENERATORS, MOVING_SLICE, is_label, same_series
+from leakguard.lint.model.words import LABELS, says
+from leakguard.lint.rule import Hit, Rule, Sign
 
 INCLUDES_ITS_ROW = ("rolling", "expanding", "ewm", "diff", "pct_change", "cumsum", "rolling_mean", "ewm_mean")
 LAG = frozenset(("lag", "lags", "lagged"))
-PREDICTED_AHEAD = frozenset(("close", "price", "return", "returns", "ret", "volume"))  # known, with the label a row later
+TARGETS = LABELS | {"sales", "demand", "load", "consumption", "count", "cnt", "quantity", "orders"}
+PRICES = frozenset(("close", "price", "return", "returns", "ret", "volume"))  # their labels are taken a row later
 HELP = "take each target from after its inputs: move the label index on, or `shift(1)` before the rolling window"
-WORDS = " ".join((*GENERATORS, *INCLUDES_ITS_ROW, "range", "__getitem__", "while"))
-RULE = Rule("LG206", "target-in-window", "error", HELP, (WORDS, "*lag* *target* *label* y Y ys fit *_y* *y_* dataY"))
+TRIGGERS = [[Sign(" ".join(GENERATORS))], [Sign("rolling expanding ewm"), Sign("*lag*")], [Sign(" ".join(INCLUDES_ITS_ROW)), Sign("fit")], [Sign("range __getitem__ while", r"\[[^]\n]*[\w)]\s*-\s*\d\s*[],:]|\+\s*1\s*[],]"), Sign("append __getitem__ yield for", MOVING_SLICE)]]
+RULE = Rule("LG206", "target-in-window", "error", HELP, TRIGGERS)
 
 
 def check(program: Program) -> Iterator[Hit]:
@@ -71,10 +72,17 @@ def _beside_lags(program: Program) -> Iterator[Hit]:
     lags = {(call.frame, columns_read(call)): call for _, call in shifts if says(first_names(fate(call)), LAG)}
     for call in program.calls("rolling", "expanding", "ewm"):
         lag = lags.get((call.frame, column := columns_read(call)))
-        if lag and len(column) == 1 and ANY not in column and not says(column, PREDICTED_AHEAD) and _stays_put(call):
+        if lag and len(column) == 1 and _is_a_target(call) and _stays_put(call):
             if where := destination(program, call):
                 message = f"this includes the row's own `{min(column)}`, which its other features hold only as lags"
                 yield Hit(call, message, [(lag, "lagged here"), where])
+
+
+def _is_a_target(call: Value) -> bool:
+    """By its name, or as what is tracked for each store or sensor."""
+    chain = list(reach((call,), lambda value: () if value.names and value.op != "index" else sources(value)[:1]))
+    names = [*columns_read(call), *(name for each in chain if each.op == "index" for name in each.args[0].names)]
+    return not says(names, PRICES) and (says(names, TARGETS) or any(each.is_call("groupby") for each in chain))
 
 
 def _stays_put(call: Value) -> bool:

@@ -34,12 +34,13 @@ from leakguard.lint.model import statistics
 from leakguard.lint.model.columns import fate, lineage
 from leakguard.lint.model.destinations import inside_a_window, is_known_ahead
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.splits import WORDS, parts_behind, row_cut, split_at
+from leakguard.lint.model.splits import SPLIT, parts_behind, row_cut, split_at
 from leakguard.lint.model.statistics import Fitted
 from leakguard.lint.rule import Hit, Rule
 
 HELP = "split first, fit on the training rows alone, and apply that to the rest"
-RULE = Rule("LG301", "fit-before-split", "warning", HELP, (statistics.WORDS, WORDS))
+TRIGGERS = [[sign, SPLIT] for sign in statistics.SIGNS]
+RULE = Rule("LG301", "fit-before-split", "warning", HELP, TRIGGERS)
 
 
 def check(program: Program) -> Iterator[Hit]:
@@ -65,7 +66,9 @@ def _splits(found: Fitted, training_file: bool) -> Iterator[tuple[Value, str]]:
     whole = set(lineage(found.data))
     for applied in found.applied:
         above = dict.fromkeys(lineage(applied))
-        if inside_a_window(applied) or any(row_cut(each) for each in whole if each not in above):
+        if whole.isdisjoint(above) or inside_a_window(applied):
+            continue
+        if any(row_cut(each) for each in whole if each not in above):
             continue  # taken from some of the rows, and applied to more
         ends = fate(applied)
         splits = [split for value in ends.reached for each in (value, *value.users) if (split := split_at(each))]

@@ -31,8 +31,8 @@ from collections.abc import Iterator
 from leakguard.lint.flow.values import Value, constant, options, switched_on
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.shuffles import SHUFFLES, split_after
-from leakguard.lint.model.splits import SCORERS, is_by_entity, parts_behind
-from leakguard.lint.rule import Change, Hit, Rule
+from leakguard.lint.model.splits import SCORERS, SPLIT, is_by_entity, parts_behind
+from leakguard.lint.rule import Change, Hit, Rule, Sign
 
 FOLDS = (
     "KFold",
@@ -44,8 +44,8 @@ FOLDS = (
 )
 SEARCHES = (*SCORERS, "GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "BayesSearchCV")
 HELP = "split in time: `shuffle=False`, a cut at a date, or `TimeSeriesSplit`"
-WORDS = " ".join(("train_test_split", "random_split", *FOLDS, *SEARCHES, *SHUFFLES))
-RULE = Rule("LG302", "shuffled-split", "error", HELP, (WORDS,))
+TRIGGERS = [[Sign(" ".join(("train_test_split", "random_split", *FOLDS, *SEARCHES)))], [Sign(" ".join(SHUFFLES), r"(?:shuffle|permutation|randperm|sample|choice|rand)\("), SPLIT]]
+RULE = Rule("LG302", "shuffled-split", "error", HELP, TRIGGERS)
 MIXES = "so the model trains on rows that come after those it is tested on"
 
 

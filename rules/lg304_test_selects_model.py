@@ -33,11 +33,12 @@ from leakguard.lint.model.columns import FITS
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.splits import parts_behind
 from leakguard.lint.model.words import TEST, VALIDATION, says
-from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.rule import Hit, Rule, Sign
 
 HELP = "stop and select on a validation period that ends before the test period starts"
 SELECTS = "EarlyStopping ModelCheckpoint early_stopping early_stopping_rounds save state_dict"
-RULE = Rule("LG304", "test-selects-model", "warning", HELP, (SELECTS, "*test*"))
+TRIGGERS = [[Sign(SELECTS), Sign("*test*")]]
+RULE = Rule("LG304", "test-selects-model", "warning", HELP, TRIGGERS)
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -25,11 +25,10 @@ from leakguard.lint.flow.values import constant
 from leakguard.lint.model import layers as facts
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.stacks import WORDS, stacked
-from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.rule import Hit, Rule, Sign
 
-RULE = Rule(
-    "LG901", "stack-drops-sequence", "error", "pass `return_sequences=True`", (WORDS,), default=False, scope="any"
-)
+TRIGGERS = [[Sign(WORDS)]]
+RULE = Rule("LG901", "stack-drops-sequence", "error", "pass `return_sequences=True`", TRIGGERS, default=False, scope="any")
 
 
 def check(program: Program) -> Iterator[Hit]:

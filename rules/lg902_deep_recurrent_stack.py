@@ -25,10 +25,11 @@ from leakguard.lint.flow.values import Value, constants
 from leakguard.lint.model import layers as facts
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.stacks import WORDS, stacked
-from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.rule import Hit, Rule, Sign
 
 MOST = 3
-RULE = Rule("LG902", "deep-recurrent-stack", "warning", "try two or three layers", (WORDS,), default=False, scope="any")
+TRIGGERS = [[Sign(WORDS)]]
+RULE = Rule("LG902", "deep-recurrent-stack", "warning", "try two or three layers", TRIGGERS, default=False, scope="any")
 
 
 def check(program: Program) -> Iterator[Hit]:

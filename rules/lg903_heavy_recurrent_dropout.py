@@ -25,11 +25,12 @@ from collections.abc import Iterator
 from leakguard.lint.flow.values import constants
 from leakguard.lint.model import layers as facts
 from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Hit, Rule
+from leakguard.lint.rule import Hit, Rule, Sign
 
 MOST = 0.2
 HELP = "use 0.2 or less; only 0 keeps the cuDNN kernel"
-RULE = Rule("LG903", "heavy-recurrent-dropout", "warning", HELP, ("recurrent_dropout",), default=False, scope="any")
+TRIGGERS = [[Sign("recurrent_dropout")]]
+RULE = Rule("LG903", "heavy-recurrent-dropout", "warning", HELP, TRIGGERS, default=False, scope="any")
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -1,6 +1,8 @@
 """`leakguard check`."""
 
 import argparse
+import atexit
+import gc
 import sys
 
 from leakguard.cli.output import add_output_options, emit, show
@@ -32,6 +34,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.diff and (arguments.format != "text" or arguments.output):
         raise LeakguardError("--diff prints a patch to standard output, so it takes no --format or --output")
+    gc.disable()  # the process is about to end, and collecting its syntax trees would take a tenth of the run
+    atexit.register(gc.freeze)
     options = {key: value for key, value in vars(arguments).items() if key not in ("paths", "format", "output")}
     report = check(arguments.paths or ".", **options)
     if arguments.write_baseline:

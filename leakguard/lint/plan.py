@@ -1,97 +1,131 @@
-"""Which files and definitions are worth running: those whose words, and their callees' words, can set a rule off."""
+"""Which files and definitions are worth running: those whose words, and their callees' words, can set a rule off.
+
+A script is run if its top level leads to every sign of a trigger. A definition that nothing calls is run if the signs
+first come together in it, or in something that it calls directly: callers further up add only time.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import or_
 
 from leakguard.lint.flow.values import Value
+from leakguard.lint.outline import Block
 from leakguard.lint.project import Project
-from leakguard.lint.rule import Rule
-
-# Comments and docstrings are dropped. Short strings are matched so that a # inside one is no comment.
-_PROSE = (
-    r'''#[^\n]*+|"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"""|\'\'\'(?:[^'\\]++|\\[\s\S]|'(?!''))*+\'\'\''''
-    r"""|("(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')"""
-)
-_TOP_LEVEL = r"\n(?=[^\s)\]}])"
-_DEFINES = r"(?:async +)?(?:def|class) +(\w+)"
-_SPACES = bytes(c if c > 127 or chr(c).isalnum() or c == 95 else 32 for c in range(256))
-
-
-def words_in(code: str) -> set[bytes]:
-    return set(code.encode(errors="replace").translate(_SPACES).split())
-
-
-def _blocks(text: str) -> Iterator[tuple[list[bytes], set[bytes]]]:
-    """The names that each top-level definition makes, and the words in it. The last block is the rest of the file."""
-    code = "".join(filter(None, re.split(_PROSE, text)))
-    rest, defines = [], re.compile(_DEFINES).match
-    for block in re.split(_TOP_LEVEL, code):
-        if found := defines(block):
-            yield [found[1].encode()], words_in(block)
-        elif not block.startswith(("import ", "from ")):
-            rest.append(block)
-    for name, alias in re.findall(r"(\w+) +as +(\w+)", code) if " as " in code else ():
-        yield [alias.encode()], {name.encode()}
-    remainder = "\n".join(rest)
-    assigned = re.findall(r"(?m)^[ \t]*+([\w, .]++)(?::[^=\n]*+|\[.*\] *)?=", remainder)
-    yield list(words_in(" ".join(assigned))), words_in(remainder)
+from leakguard.lint.rule import Rule, Sign
 
 
 class Plan:
-    """Each group of trigger words is one bit. A name has the bits of every word that its definition leads to."""
+    """Each sign is one bit. A name has the bits of its definition, and of every name that this mentions."""
 
     def __init__(self, project: Project, entries: Sequence[str], rules: Sequence[Rule]) -> None:
-        groups = list(dict.fromkeys(group for rule in rules for group in rule.triggers))
-        self._needs = {sum(1 << groups.index(g) for g in rule.triggers) for rule in rules if rule.triggers}
-        blocks = {path: list(_blocks(project.source(path).text)) for path in project.with_imports(entries)}
-        self._words = {path: set().union(*(words for _, words in found)) for path, found in blocks.items()}
-        self._bits = _trigger_bits(groups, set().union(*self._words.values()))
-        self._spread([block for found in blocks.values() for block in found])
+        self._project = project
+        signs = list(dict.fromkeys(sign for rule in rules for trigger in rule.triggers for sign in trigger))
+        self._needs = {sum(1 << signs.index(sign) for sign in trigger) for rule in rules for trigger in rule.triggers}
+        self._files = {path: project.outline(path).blocks for path in project.with_imports(entries)}
+        self._blocks = [(path, block) for path, found in self._files.items() for block in found]
+        self._users = self._link()
+        self._own = _own_bits([block for _, block in self._blocks], signs)
+        self._bits = self._spread()
+        self._chosen: dict[str, set[bytes]] = {}
+        for path, block in (self._blocks[number] for number in self._choose()):
+            if block.kind != "alias":
+                self._chosen.setdefault(path, set()).update(block.names)
 
-    def _spread(self, blocks: Sequence[tuple[list[bytes], set[bytes]]]) -> None:
-        defined = {name for names, _ in blocks for name in names}
-        users: dict[bytes, list[int]] = {}
-        for number, (_, words) in enumerate(blocks):
-            for name in words & defined:
-                users.setdefault(name, []).append(number)
-        reached = [0] * len(blocks)
-        pending = [(number, self._of(words)) for number, (_, words) in enumerate(blocks)]
+    def _link(self) -> list[list[int]]:
+        """For each block, the blocks that mention it."""
+        defined: dict[str, dict[bytes, list[int]]] = {path: {} for path in self._files}
+        for number, (path, block) in enumerate(self._blocks):
+            for name in block.names:
+                defined[path].setdefault(name, []).append(number)
+        users: list[list[int]] = [[] for _ in self._blocks]
+        visible = {path: self._visible(path, defined) for path in self._files}
+        for number, (path, block) in enumerate(self._blocks):
+            for used in {each for name in visible[path].keys() & block.words for each in visible[path][name]}:
+                users[used] += [number] * (used != number)
+        return users
+
+    def _visible(self, path: str, defined: Mapping[str, Mapping[bytes, list[int]]]) -> dict[bytes, list[int]]:
+        """For each name that a file mentions, the blocks that it may mean."""
+        mentioned: set[bytes] = set().union(*(block.words for block in self._files[path]))
+        found = dict(defined[path])
+        others = list(self._project.imports(path))
+        for other in others:
+            for name in (defined[other].keys() & mentioned) - defined[path].keys():
+                found[name] = found.get(name, []) + defined[other][name]
+            if self._project.outline(other).hands_on or other.endswith("__init__.py"):
+                others += (each for each in self._project.imports(other) if each not in others)
+        return found
+
+    def _spread(self) -> list[int]:
+        reached, pending = [0] * len(self._blocks), [pair for pair in enumerate(self._own) if pair[1]]
         for number, bits in pending:
             if bits & ~reached[number]:
                 reached[number] |= bits
-                for name in blocks[number][0]:
-                    if bits & ~self._bits.get(name, 0):
-                        self._bits[name] = self._bits.get(name, 0) | bits
-                        pending += ((user, bits) for user in users.get(name, ()))
+                pending += ((user, bits) for user in self._users[number])
+        return reached
 
-    def _of(self, words: set[bytes]) -> int:
-        return reduce(or_, map(self._bits.__getitem__, self._bits.keys() & words), 0)
+    def _choose(self) -> set[int]:
+        complete = [{need for need in self._needs if bits & need == need} if bits else set() for bits in self._bits]
+        inherited: list[set[int]] = [set() for _ in complete]
+        for number, needs in enumerate(complete):
+            for user in self._users[number] if needs else ():
+                if number not in self._users[user]:  # in a cycle, neither comes first
+                    inherited[user] |= needs
+        first = {
+            number
+            for number, needs in enumerate(complete)
+            if any(need not in inherited[number] or self._own[number] & need == need for need in needs)
+        }
+        first |= {user for number in first for user in self._users[number] if self._stands_for(user, number)}
+        chosen = first | {user for number in first for user in self._users[number]}
+        chosen |= {user for number in chosen for user in self._users[number] if self._holds(user, number)}
+        for number, (_, block) in enumerate(self._blocks):
+            # Methods share `self`, so each may play a part in what its class sets off.
+            owners = [user for user in self._users[number] if user in chosen and self._holds(user, number)]
+            takes_part = any(self._bits[number] & need for owner in owners for need in complete[owner])
+            if takes_part or (block.kind == "script" and complete[number]):
+                chosen.add(number)
+        return chosen
 
-    def _sets_off(self, bits: int) -> bool:
-        return any(bits & need == need for need in self._needs)
+    def _stands_for(self, user: int, used: int) -> bool:
+        return self._holds(user, used) or self._blocks[user][1].kind == "alias"
+
+    def _holds(self, owner: int, method: int) -> bool:
+        return self._blocks[owner][1].kind == "class" and self._blocks[method][1].kind == "method"
 
     def runs(self, path: str) -> bool:
-        return self._sets_off(self._of(self._words[path]))
+        return path in self._chosen
 
     def explores(self, definition: Value) -> bool:
-        """Whether to run a function or class that nothing calls. A method goes with its class."""
-        if definition.op == "func" and definition.data.owner is not None:
-            return True
-        nested = definition.frame.function is not None or definition.node.col_offset > 0
-        return nested or self._sets_off(self._bits.get(definition.name.encode(), 0))
+        """Whether to run a function, class or method that nothing calls."""
+        path, owner = definition.frame.source.path, definition.data.owner if definition.op == "func" else None
+        if (owner or definition).node.col_offset:
+            return True  # nested in something that ran, where the outline does not look for definitions
+        name = f"{owner.name}.{definition.name}" if owner else definition.name
+        return name.encode() in self._chosen[path] or name in self._project.outline(path).frameworks
 
 
-def _trigger_bits(groups: Sequence[str], vocabulary: set[bytes]) -> dict[bytes, int]:
-    bits: dict[bytes, int] = {}
-    lowered = [(word.lower(), word) for word in vocabulary]
-    for number, group in enumerate(groups):
-        listed = group.encode().split()
-        found = vocabulary.intersection(listed)
-        if parts := [word.strip(b"*") for word in listed if word.startswith(b"*")]:
-            holds = re.compile(b"|".join(parts)).search
-            found.update(word for lower, word in lowered if holds(lower))
-        for word in found:
-            bits[word] = bits.get(word, 0) | 1 << number
-    return bits
+def _own_bits(blocks: Sequence[Block], signs: Sequence[Sign]) -> list[int]:
+    vocabulary: set[bytes] = set().union(*(block.words for block in blocks))
+    joined = b"\n".join(vocabulary)
+    meaning: dict[bytes, int] = {}
+    for number, sign in enumerate(signs):
+        for word in sign.words.encode().split():
+            for found in _holding(word.strip(b"*"), joined) if word.startswith(b"*") else vocabulary & {word}:
+                meaning[found] = meaning.get(found, 0) | 1 << number
+    patterns = [(1 << number, sign.pattern) for number, sign in enumerate(signs) if sign.pattern]
+    keys, own = set(meaning), []
+    for block in blocks:
+        bits = reduce(or_, map(meaning.__getitem__, keys & block.words), 0)
+        own.append(bits and bits - sum(bit for bit, p in patterns if bits & bit and not re.search(p, block.code)))
+    return own
+
+
+def _holding(part: bytes, words: bytes) -> list[bytes]:
+    """The lines of `words` that hold `part`, in any letter case."""
+    found, lowered, at = [], words.lower(), 0
+    while (at := lowered.find(part, at)) >= 0:
+        start, at = words.rfind(b"\n", 0, at) + 1, words.find(b"\n", at) % (len(words) + 1)
+        found.append(words[start:at])
+    return found

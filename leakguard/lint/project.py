@@ -7,6 +7,7 @@ from functools import cached_property
 
 from leakguard.lint.cache import Cache
 from leakguard.lint.flow.libraries import KNOWN
+from leakguard.lint.outline import Outline, outline
 from leakguard.lint.source import Source
 
 _IMPORT = r"import[ \t]+(\([^)]*\)|(?:\\\n|[^\n#;])+)|import_module\(\s*['\"]([\w.]+)"
@@ -19,6 +20,7 @@ class Project:
         self.files = files
         self.cache = cache
         self._sources: dict[str, Source] = {}
+        self._outlines: dict[str, Outline] = {}
         self._resolved: dict[tuple[str, str, int], str | None] = {}
         self._imports: dict[str, list[str]] = {}
 
@@ -26,6 +28,14 @@ class Project:
         if path not in self._sources:
             self._sources[path] = Source(path)
         return self._sources[path]
+
+    def outline(self, path: str) -> Outline:
+        if path not in self._outlines:
+            self._outlines[path] = outline(self.source(path).text)
+        return self._outlines[path]
+
+    def is_framework(self, path: str, name: str) -> bool:
+        return path.endswith(".py") and name in self.outline(path).frameworks
 
     @cached_property
     def _modules(self) -> dict[str, str]:

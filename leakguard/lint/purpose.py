@@ -80,13 +80,16 @@ class Judge:
         weights = [*(term[0] for term in best.values()), *(clue.weight for clue in clues)]
         # Weak words add up only so far: any large program has a few.
         pro, contra = (_total(side * weight for weight in weights) for side in (1, -1))
+        timed = (words for weight, words, _, _ in best.values() if weight > 0 and re.search(vocabulary.ABOUT_TIME, words))
+        if not (any(timed) or any(clue.weight > 1 for clue in clues)):
+            pro = min(pro, 1)
         if max(pro, contra) < ENOUGH:
             return Purpose(None), pro
         if pro <= contra:
             return Purpose(False), pro
-        if (clue := max(clues, key=lambda clue: clue.weight, default=None)) and clue.weight >= ENOUGH:
-            return Purpose(True, clue.place, clue.label), pro
         ranked = sorted((term for term in best.values() if term[0] > 0), key=lambda term: -term[0])[:3]
+        if (clue := max(clues, key=lambda clue: clue.weight, default=None)) and (clue.weight >= ENOUGH or not ranked):
+            return Purpose(True, clue.place, clue.label), pro
         _, _, line, path = next((term for term in ranked if term[2]), ranked[0])
         quoted = ", ".join(f"'{words}'" for _, words, _, _ in ranked)
         return Purpose(True, Place(path, line, 0, line, 0), f"it speaks of {quoted}"), pro
@@ -117,7 +120,7 @@ class Judge:
             if found := next((verdict for verdict, _ in verdicts if verdict.forecasting is wanted), None):
                 return found
         used, hints = self._weigh([path, *self.project.imports(entry), entry], clues)
-        if used.forecasting is not None or not (of_model or hints):
+        if used.forecasting is not None or not (of_model or hints > 1):
             return used  # a split or a scaler with no hint of time is ordinary tabular code, wherever it lies
         return next((found for f in self._folders(path) if (found := self._folder(f)).forecasting is not None), used)
 

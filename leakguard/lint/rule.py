@@ -31,13 +31,19 @@ class Hit(NamedTuple):
     unknown: str = ""  # if the leak depends on something only known at run time: how to settle it
 
 
+class Sign(NamedTuple):
+    """Something in the text of code: one of these words (*part* matches inside a name), and perhaps a pattern too."""
+
+    words: str
+    pattern: str = ""
+
+
 class Rule(NamedTuple):
     code: str
     name: str
     severity: Severity
     help: str
-    # Groups of words; a program is read only if it holds a word of each group. *part* matches inside a name.
-    triggers: tuple[str, ...]
+    triggers: Sequence[Sequence[Sign]]  # code is read only if it shows every sign of one of these
     default: bool = True
     scope: str = "data"  # "data" and "model" rules hold in forecasting code only, "any" rules everywhere
     family: str = ""  # rules of one family give at most one finding for a call

@@ -1,6 +1,7 @@
 """Running the rules on each program, and merging what several programs say of one call."""
 
 import ast
+import gc
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from leakguard.lint.plan import Plan
 from leakguard.lint.project import Project
 from leakguard.lint.rule import Rule
 from leakguard.lint.source import Place, Problem
+
+COLLECT_AFTER = 200_000  # values
 
 
 class Candidate(NamedTuple):
@@ -37,6 +40,7 @@ def candidates(project: Project, checked: Sequence[str], rules: Sequence[Rule]) 
     plan = Plan(project, entries, rules)
     found: list[Candidate] = []
     called: set[Definition] = set()
+    made = 0
     for entry in filter(plan.runs, entries):
         try:
             machine = explore(project, entry, plan.explores)
@@ -45,6 +49,9 @@ def candidates(project: Project, checked: Sequence[str], rules: Sequence[Rule]) 
             problem = Problem(None, 1, "is nested too deeply to follow; simplify or exclude it")
             project.source(entry).problems.append(problem)
             continue
+        if (made := made + len(machine.values)) > COLLECT_AFTER:
+            made = 0
+            gc.collect(0)  # the collector is off, so this looks only at what was made since the last time
         called.update(definition for definition in machine.called if definition[0] != entry)
     sites: dict[tuple[Place, str], list[Candidate]] = {}
     for candidate in found:

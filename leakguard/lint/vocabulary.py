@@ -38,6 +38,7 @@ OTHER = {
         r"translation|translate|bleu|speech|asr|ctc\w*|ocr|phonemes?|spectrograms?|mfccs?|captions?|captioning",
         r"eeg|ecg|emg|activity recognition|har|sleep stag\w+|fault diagnosis|(?:series|sequence) classif\w+",
         r"imputation|denoising auto ?encoder|segmentation|object detection|mnist|cifar\w*|imagenet|proteins?|dna|smiles",
+        r"(?:car|laptop|phone|flight|diamond|apartment|property) prices?|used cars?|real estate|bedrooms?|mileage|sqft",
         r"titanic|iris|housing|house prices?|churn|breast cancer|diabetes|wine quality|make (?:classification|regression)",
         r"[eé]tiquet(?:age|eur)|traduction|reconnaissance|entit[eé]s nomm[eé]es",
         r"序列标注|命名实体|词性|分词|情感|文本分类|翻译|语音|故障诊断|图像|插补|脑电|心电",
@@ -51,3 +52,11 @@ OTHER = {
 
 # Steps and inputs of a forecaster too, so they do not settle what one class or function is for.
 ALSO_IN_FORECASTING = r"imputation|sentiment|segmentation|translat|denois|caption|housing|house|har|glove|插补|情感|图像"
+
+# Prices and sales are predicted from plain tables too: their words count only beside one of these, or beside a clue.
+ABOUT_TIME = (
+    r"cast|look|len|walk|back|auto|next|follow|prev|past|last|futur|ahead|steps|tomorrow|lang|lm|perplex|causal|series"
+    r"|arima|prophet|yfin|ohlc|close|useful|horizon|stock|ticker|trading|season|lag|window|early|hour|daily|weekly|month"
+    r"|date|time|rolling|resample|day|pct|pr[eé]vis|pro[ng]|vorher|peram|suivant|prochain|demain|s[eé]rie|zeit|horaire"
+    r"|journ|fen|fecha|прог|[时時期步未下报盘语负股窗历短长滚]|功率|流量|风|시계열"
+)

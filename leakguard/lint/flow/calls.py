@@ -122,7 +122,9 @@ class Calls(Statements):
         receiver = args[0] if args and function.data.owner else None
         recursive = any(f.function is function and f.receiver is receiver for f in caller.chain())
         seen = self.called[key]
-        if recursive or caller.depth >= MAX_DEPTH or seen >= MAX_REPEATS or (self.fuel < 0 and seen):
+        foreign = function.frame.source is not self.entry
+        spent = self.fuel < 0 and (seen or (foreign and caller.root))
+        if recursive or spent or caller.depth >= MAX_DEPTH or seen >= MAX_REPEATS or (foreign and self._in_framework(function)):
             return self.make("call", node, function.name, None, args, kwargs, data=function)
         self.called[key] += 1
         frame = self.frame = Frame(function.frame.source, Scope(function.data.scope), caller, node)
@@ -136,6 +138,10 @@ class Calls(Statements):
             return self.either(map(latest, frame.returns), code) if frame.returns else self.const(None, code)
         finally:
             self.frame, self.loops = caller, loops
+
+    def _in_framework(self, function: Value) -> bool:
+        owner = function.data.owner
+        return owner is not None and self.modules.is_framework(owner.frame.source.path, owner.name)
 
     def _bind_parameters(self, function: Value, spec: ast.arguments, args: Arguments, kwargs: dict[str, Value]) -> None:
         positional, hidden = spec.posonlyargs + spec.args, kwargs.get("**")

@@ -49,7 +49,7 @@ def _run_uncalled(machine: Interpreter, defined: Value, start: Callable[..., Val
         return
     before = len(machine.objects)
     _enter(machine, defined, key)
-    machine.fuel = FUEL // 4
+    machine.fuel = FUEL // 40
     machine.make("returned", defined.node, defined.name, args=(start(),))
     del machine.called[key]
     if defined.op == "class" and (initialiser := defined.data.scope.get("__init__")):

@@ -58,7 +58,9 @@ class Names(State, ABC):
     def current(self, value: Value) -> Value:
         if value.op == "lazy":  # a project module is read only once something of it is used
             path, name = value.data
-            if value.successor is None:
+            if value.successor is None and self.modules.is_framework(path, name):
+                value.successor = self.ref(f"project.{name}", value.node)
+            elif value.successor is None:
                 value.successor = self.unknown(value.node, name)  # stands in while an import cycle unwinds
                 module = self.module(path, value.node)
                 value.successor = self.attribute(module, name, value.node) if name else module

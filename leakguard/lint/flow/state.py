@@ -18,10 +18,14 @@ class Modules(Protocol):
 
     def source(self, path: str) -> Source: ...
 
+    def is_framework(self, path: str, name: str) -> bool:
+        """Whether this class is too large to follow from other files."""
+
 
 class State:
     def __init__(self, modules: Modules, source: Source) -> None:
         self.modules = modules
+        self.entry = source
         self.frame = Frame(source, Scope())
         self.values: list[Value] = []  # all but constants and definitions, in the order made
         self.loaded: dict[str, Value] = {}

@@ -12,6 +12,7 @@ from leakguard.lint.flow.values import Frame, Node, Scope, Value, constant, late
 
 MAX_UNROLLED = 16
 _BUILDS_LAYERS = r"return_sequences|Conv|LSTM|GRU|RNN"
+_CHECKS = ("raise", "warn", "check_", "assert", "validate_", "log_", "debug", "info", "error")
 _ACCESSORS = ("loc", "iloc", "at", "iat", "ix", "values")
 
 
@@ -26,7 +27,7 @@ class Statements(Expressions):
         return True
 
     def _Expr(self, node: ast.Expr) -> None:
-        if not isinstance(node.value, ast.Constant):
+        if not (isinstance(node.value, ast.Constant) or _only_checks(node)):
             self.evaluate(node.value)
 
     def _Assign(self, node: ast.Assign | ast.AnnAssign) -> None:
@@ -122,6 +123,8 @@ class Statements(Expressions):
     def _If(self, node: ast.If) -> bool:
         blocks: list[Sequence[ast.stmt]] = []
         guard, link = None, node
+        if not node.orelse and all(map(_only_checks, node.body)):
+            return True
         while True:  # a long chain of elif, without recursion
             test = self.evaluate(link.test)
             holds = truth(test)
@@ -262,3 +265,11 @@ class Statements(Expressions):
 def _tests_for_none(statement: ast.stmt) -> bool:
     test = statement.test if isinstance(statement, ast.If) and statement.orelse else None
     return isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Is | ast.IsNot)
+
+
+def _only_checks(statement: ast.stmt) -> bool:
+    """Raising, warning, logging and validating make no data, and are much of a library's code."""
+    if isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call):
+        name = call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
+        return name.lstrip("_").startswith(_CHECKS)
+    return isinstance(statement, ast.Raise)

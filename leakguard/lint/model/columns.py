@@ -154,6 +154,8 @@ def _step(carried: Carried, user: Value) -> Carried | None:
     op, name = user.op, user.name
     if op == "store":
         return _stored(carried, user)
+    if op == "batch" and user.base is not value:
+        return None
     if op == "index":
         return _indexed(carried, user) if user.base is value else None
     if op in ("slice", "input", "output", "text") or name in _DESCRIBES or user.lib in _ONLY_SHOWS:
@@ -370,6 +372,8 @@ def sources(value: Value) -> list[Value]:
         return []
     if op == "index" and value.base is not None and value.base.is_call(*_CUTS_PAIRS):
         return [value.base]
+    if value.is_call("transform") and value.base is not None and constant(value.arg(0)):
+        return [value.base]  # pandas: transform("mean")
     if op == "apply" or (op == "call" and (value.name in TRANSFORMS + PREDICTS or value.base is None)):
         given = (
             value.args

@@ -18,7 +18,7 @@ from leakguard.lint.model.columns import (
 )
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.splits import parts_behind, split_at
-from leakguard.lint.model.words import AHEAD, DATE_PARTS, KNOWN_AHEAD, LABELS, says
+from leakguard.lint.model.words import AHEAD, DATE_PARTS, KNOWN_AHEAD, LABELS, listed, says
 
 _PREPARES = frozenset(
     (
@@ -36,6 +36,7 @@ _PREPARES = frozenset(
         "denoise",
     )
 )
+_FORECASTS = frozenset(listed("pred preds prediction predictions predicted forecast forecasts result results submission"))
 _DRAWS = frozenset(
     ("plot", "scatter", "bar", "hist", "imshow", "lineplot", "fill_between", "Scatter", "line", "boxplot", "line_chart")
 )
@@ -108,7 +109,7 @@ def destination(program: Program, call: Value, found: Fate | None = None) -> Des
     for value in found.reached:
         if split_at(value):
             return Destination(value, "split here, after the future was mixed in")
-    if found.saved is not None:
+    if found.saved is not None and not says(first_names(found), _FORECASTS):
         return Destination(found.saved, "saved here")
     column = next((each for each in found.reached.values() if each.value.op == "store" and each.columns), None)
     function = call.frame.function

@@ -9,12 +9,15 @@ from leakguard.lint.flow.values import Value, constant, members, options, reach,
 from leakguard.lint.model import layers as facts
 from leakguard.lint.model.arithmetic import linear, steps
 from leakguard.lint.model.axes import FLIPS, positions
-from leakguard.lint.model.layers import Use, is_keras, is_torch, setting
 from leakguard.lint.model.heads import Head, head_of, targets_of
+from leakguard.lint.model.layers import Use, is_keras, setting
 from leakguard.lint.model.program import Program
+from leakguard.lint.rule import Sign
 
-BIDIRECTIONAL_WORDS = "*bidirectional* LSTM GRU RNN"
-REVERSAL_WORDS = "go_backwards *lstm* *gru* *rnn* *cell*"
+_BY_POSITION = Sign("LSTM GRU RNN", r"\((?:[^(),=]++,){6}[^(),=]++[,)]|(?:LSTM|GRU|RNN)\(\*\w")
+_COUNTS_DOWN = r"flip|revers|::\s*-1|,\s*-1\s*,\s*-1\s*\)|-\s*[a-z]\s*(?:-\s*1\s*)?[],:]"
+BIDIRECTIONAL = [[Sign("*bidirectional*")], [_BY_POSITION]]
+REVERSED = [[Sign("go_backwards")], [Sign("*lstm* *gru* *rnn* *cell*"), Sign("forward call *flip* *revers* range", _COUNTS_DOWN)]]
 SET_AT_RUN_TIME = (
     "whether this layer is bidirectional is decided at run time",
     "write the flag as a constant, or run `leakguard audit` on the trained model and add an ignore comment here",

@@ -42,6 +42,8 @@ def head_of(program: Program, result: Value, source: Value | None) -> Head:
     def onward(value: Value) -> Iterator[Value]:
         for user in value.users:
             other_branch = user.op == "phi" and not axes.get(value) and axes.get(user)
+            if value.is_call("Model") and user.op not in ("apply", "output"):
+                continue
             if user in axes and user.name not in ("shape", "size") and not other_branch:
                 yield user
 

@@ -1,6 +1,6 @@
 """How many later steps a convolution or pooling reads, given its kernel and all the padding and trimming around it."""
 
-from leakguard.lint.flow.values import Value, constant, constants, members, reach
+from leakguard.lint.flow.values import Value, constants, members, reach
 from leakguard.lint.model import layers as facts
 from leakguard.lint.model.arithmetic import estimate, sign
 from leakguard.lint.model.axes import Axes, positions

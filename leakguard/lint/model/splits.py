@@ -8,11 +8,15 @@ from leakguard.lint.flow.values import Value, constant, options, reach
 from leakguard.lint.model.arithmetic import linear, steps
 from leakguard.lint.model.columns import FITS, is_everything, parts_of, picked_columns, sources
 from leakguard.lint.model.words import HELD_OUT, TEST, TRAIN, VALIDATION, says
+from leakguard.lint.rule import Sign
 
 SPLITTERS = ("train_test_split", "temporal_train_test_split", "random_split", "split_before", "split_after")
 SCORERS = ("cross_val_score", "cross_validate", "cross_val_predict")
-WORDS = (
-    "to_csv to_parquet *train* *test* *val* *split* *cut* *border* *boundary* *holdout* *entrainement* *apprentissage* *treino* *训练*"
+_ROLE = r"(?:train|test|val(?!u)|split|cut|border|boundary|holdout|entrain|apprent|treino|训练|测试|(?<![a-z])(?:tr|te|trn|tst)(?![a-z]))"
+SPLIT = Sign(
+    "to_csv to_parquet int *train* *test* *val* *split* *cut* *border* *boundary* *holdout* *entrain* *apprent* *treino* *训练*",
+    rf"(?i){_ROLE}(?:[^=\n(]*+=[^=\n][^\n]*?(?:\[|split|head|tail|query|filter|sample|subset|take|read_|load)|[^][\n(]*+])"
+    r"|_split|cross_val|to_csv|to_parquet|concat\w*\(.*test|int\(.*\*",
 )
 _BOUNDARY = TRAIN | HELD_OUT | {"split", "cutoff", "cut", "border", "boundary"}
 _PASSES = frozenset(

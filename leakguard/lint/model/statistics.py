@@ -7,10 +7,14 @@ from leakguard.lint.flow.values import Value, constant, members, reach
 from leakguard.lint.model.columns import STATISTICS, TAKE_AN_AXIS, is_statistic, is_transformer, sources
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.words import listed
+from leakguard.lint.rule import Sign
 
 _SCALING = listed("scale minmax_scale robust_scale maxabs_scale zscore quantile_transform power_transform winsorize qcut")
 _FITTING = listed("fit fit_transform adapt")
-WORDS = " ".join((*STATISTICS, *_SCALING, *_FITTING))
+SIGNS = (
+    Sign(" ".join(STATISTICS), r"[\w)\]]\s*(?:/|-)=?\s*[\w(]|fill|clip|transform|map"),
+    Sign(" ".join((*_SCALING, *_FITTING)), r"(?i)scal|zscore|transform|imput|pca|adapt|winsor|qcut|norm|sc\w?\.fit|select|svd"),
+)
 _MOVING = listed("rolling expanding ewm resample")
 _APPLIES = listed("fillna fill_null fill_nan clip sub div divide subtract nan_to_num")
 

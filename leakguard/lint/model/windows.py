@@ -10,6 +10,7 @@ from leakguard.lint.model.columns import is_everything, parts_of, sources
 from leakguard.lint.model.words import FEATURES, HELD_OUT, LABELS, TRAIN, says
 
 GENERATORS = ("timeseries_dataset_from_array", "TimeseriesGenerator")
+MOVING_SLICE = r"\[(?:\s*:\s*,)?[\s(]*+(\w++)[^]\n:]*+:[^]\n]*\b\1\b|\[\s*\w+\s*:\s*\w*end|\[\s*\w*start\w*\s*:\s*\w"  # x[i : i + n]
 Kind = Literal["shifted", "after", "inside"]
 LABEL = {
     "shifted": "targets are the inputs shifted ahead, one for each step",
@@ -127,7 +128,8 @@ def _complementary(base: Value, dimension: int, first: Value, head: Value, secon
         return None
     if sign(head.args[1]) == -1 and start == add({}, stop, -1) and constant(tail.args[1], 0) is None:
         return Window("shifted", first, second)
-    whole_window = dimension == 1 or base.op == "item" or first.frame.function is not None and base.op == "index"
+    rows = reach((base,), lambda value: sources(value)[:1] if value.op in ("binop", "call", "attr") else ())
+    whole_window = dimension == 1 or any(each.op == "item" or is_window(each) for each in rows)
     splits = says((*first.names, *second.names), TRAIN | HELD_OUT) and not says(second.names, LABELS)
     if start == stop and whole_window and not splits and (dimension == 0 or tail.op == "slice"):
         return Window("after", first, second)
