@@ -67,9 +67,9 @@ def plan(history: History, result: Sheet, alignment: Alignment, first: int, want
         cuts = cuts[(cuts > 0) & (cuts <= last)]
         if cuts.size and not chosen[cuts].any() and (rank == ALWAYS or chosen.sum() < (wanted or USUAL)):
             chosen[cuts.min()] = True
-    cuts = [int(cut) for cut in np.flatnonzero(chosen)]
-    cuts += islice(_between(cuts, int(alignment.steps.min()), random), max((wanted or FEWEST) - len(cuts), 0))
-    return [first, *sorted(set(cuts) - {first})]
+    clued = [int(cut) for cut in np.flatnonzero(chosen)]
+    others = islice(_between(clued, int(alignment.steps.min()), random), max((wanted or FEWEST) - len(clued), 0))
+    return [first, *sorted({*clued, *others} - {first})]
 
 
 def _between(cuts: list[int], earliest: int, random: np.random.Generator) -> Iterator[int]:

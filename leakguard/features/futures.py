@@ -85,7 +85,7 @@ class _Variable:
     def donors(self, change: Change, rows: Array, draws: Array) -> Array:
         kinds = len(self.examples)
         if change == "up" or self.is_quantity:
-            return self.examples.take((self.codes[rows] + 1 + (draws * (kinds - 1)).astype(np.intp)) % kinds)
+            return np.asarray(self.examples[(self.codes[rows] + 1 + (draws * (kinds - 1)).astype(np.intp)) % kinds])
         return np.full(len(rows), self.examples[-1 if change == "down" else 0])
 
     def numbers(self, change: Change, rows: Array, draws: Array) -> Array:

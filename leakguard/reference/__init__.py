@@ -1,7 +1,6 @@
 """Small models whose verdicts are known, the same in Keras and PyTorch, and a synthetic series to train them on."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -14,7 +13,6 @@ __all__ = [
     "build",
     "horizon_windows",
     "hourly_load",
-    "installed_frameworks",
     "per_step_windows",
     "train",
 ]
@@ -29,14 +27,6 @@ MODELS = (
     "next_token_model",
     "transformer",
 )
-
-
-def installed_frameworks() -> list[str]:
-    """The frameworks that can be imported, found without importing them."""
-    found = {name for name in ("keras", "tensorflow", "jax", "torch") if find_spec(name)}
-    if found == {"keras"}:  # Keras runs on one of the other three
-        return []
-    return [name for name in FRAMEWORKS if name in found]
 
 
 def build(name: str, framework: str, *, seed: int = 0, **options: Any) -> Any:

@@ -1,14 +1,14 @@
 """The report of `leakguard features`, as text and as a page."""
 
+import math
 from itertools import groupby
 
 from leakguard.features import FeatureReport, Finding
 from leakguard.features.report import listed
 from leakguard.render import page
-from leakguard.render.terminal import Paint, counted, plain
+from leakguard.render.terminal import Paint, counted
 
 _TONES = {"leak": "error", "clean": "good", "inconclusive": "warning"}
-_MOST_BARS = 30
 
 
 def text(report: FeatureReport, paint: Paint) -> str:
@@ -32,17 +32,15 @@ def text(report: FeatureReport, paint: Paint) -> str:
 def html(report: FeatureReport) -> str:
     parts = [page.banner(report.verdict, _subject(report), _headline(report))]
     if report.findings:
-        parts.append(page.section("Findings", *map(_finding, report.findings)))
-    if report.undecided:
-        parts.append(page.section("Undecided", page.bullets(report.undecided)))
-    if reaching := [finding for finding in report.findings if finding.lookahead]:
-        parts.append(page.section("How far ahead", _reach(reaching)))
+        found = (page.finding(f.severity, f.message, f.example, f.help) for f in report.findings)
+        parts.append(page.section("Findings", *found))
+    parts += page.lists([("Undecided", report.undecided)])
     if report.columns or report.exempt:
-        blamed = {finding.column: page.badge("leak") for finding in report.findings}
-        rows = [(name, blamed.get(name, "nothing found")) for name in report.columns]
-        rows += [(name, "exempt") for name in report.exempt]
-        parts.append(page.section("Columns", page.table(("Column", "Result"), rows)))
-    parts += [page.section(title, page.bullets(items)) for title, items in _coverage(report)]
+        blamed = {finding.column: finding for finding in report.findings}
+        rows = [(name, *_result(blamed.get(name), report.steps)) for name in report.columns]
+        rows += [(name, "exempt", "") for name in report.exempt]
+        parts.append(page.section("Columns", page.table(("Column", "Result", "Reads ahead"), rows)))
+    parts += page.lists(_coverage(report))
     return page.page(f"leakguard features: {report.function}", *parts)
 
 
@@ -73,18 +71,10 @@ def _coverage(report: FeatureReport) -> list[tuple[str, list[str]]]:
     return [(title, items) for title, items in parts if items]
 
 
-def _finding(finding: Finding) -> page.Html:
-    example = [page.tag("p", str(finding.example))] if finding.example else []
-    title = page.tag("h3", page.badge(finding.severity), finding.message)
-    return page.tag("div", title, *example, page.tag("p", finding.help, style="muted"))
-
-
-def _reach(findings: list[Finding]) -> page.Html:
-    drawn = sorted(findings, key=lambda finding: finding.lookahead)[-_MOST_BARS:]
-    figure, axes = page.new_figure(6.5, 0.9 + 0.3 * len(drawn))
-    reaches = [finding.lookahead for finding in drawn]
-    axes.bar_label(axes.barh(range(len(drawn)), reaches, color=page.RED, height=0.6), fmt="{:,.0f}", padding=3)
-    axes.set_yticks(range(len(drawn)), [plain(f.column or "rows kept")[:40] for f in drawn], parse_math=False)
-    axes.set(xscale="symlog", xlim=(0, 3 * max(reaches)), xlabel="steps read ahead")
-    axes.xaxis.set_major_formatter("{x:,.0f}")
-    return page.image(figure, "The farthest that each leaking column was seen to read past its own row.")
+def _result(finding: Finding | None, steps: int) -> tuple[str, str]:
+    if finding is None:
+        return "nothing found", ""
+    if not finding.lookahead:
+        return page.badge("leak"), "the target"
+    share = math.log1p(finding.lookahead) / math.log1p(max(steps, finding.lookahead))
+    return page.badge("leak"), page.tag("span", page.bar(share), counted(finding.lookahead, "step"))

@@ -7,7 +7,6 @@ from html import escape
 from typing import Any
 
 from leakguard import __version__
-from leakguard.errors import require
 from leakguard.render.terminal import plain
 
 INK, MUTED, RED, BLUE = "#1c2430", "#667085", "#c4322b", "#2563a8"
@@ -15,16 +14,19 @@ INK, MUTED, RED, BLUE = "#1c2430", "#667085", "#c4322b", "#2563a8"
 _STYLE = """
 body { margin: 0; background: #f5f6f8; color: #1c2430; font: 15px/1.5 system-ui, sans-serif; overflow-wrap: anywhere }
 main { max-width: 1080px; margin: 0 auto; padding: 24px 16px }
-header, section { background: #fff; border: 1px solid #e1e4e9; border-radius: 8px; padding: 16px 22px; margin: 0 0 14px }
+header, section { background: #fff; border: 1px solid #e1e4e9; border-radius: 8px; padding: 16px 22px;
+  margin: 0 0 14px }
 header { border-left: 8px solid var(--tone) }
 h1 { font-size: 25px; line-height: 1.25; margin: 6px 0 } h2 { font-size: 17px; margin: 0 0 8px }
 h3 { font-size: 15px; margin: 10px 0 0 } p, ul { margin: 6px 0 } ul { padding-left: 20px }
-.leak, .error { --tone: #c4322b } .clean { --tone: #1d7a46 } .inconclusive, .warning { --tone: #a15c07 }
+.lead { font-size: 19px } .lead::first-letter, h1::first-letter { text-transform: uppercase }
+.leak, .error, .failed { --tone: #c4322b } .clean { --tone: #1d7a46 } .inconclusive, .warning { --tone: #a15c07 }
 .badge { background: var(--tone); color: #fff; border-radius: 4px; padding: 2px 8px; margin-right: 8px;
   font-size: 12px; font-weight: 700; letter-spacing: .05em; text-transform: uppercase }
 .muted, figcaption, footer { color: #667085; font-size: 13px }
 .row { display: grid; grid-template-columns: repeat(auto-fit, minmax(280px, 1fr)); gap: 18px }
-figure { margin: 0 } img { width: 100%; max-width: 720px; height: auto }
+.bar { display: inline-block; height: .7em; margin-right: 8px; background: #c4322b }
+figure { margin: 0 } img { width: 100%; max-width: 480px; height: auto }
 .scroll { overflow-x: auto } table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: 5px 14px 5px 0; border-bottom: 1px solid #e1e4e9; overflow-wrap: normal }
 th { color: #667085; font-size: 13px }
@@ -50,6 +52,16 @@ def bullets(items: Iterable[str]) -> Html:
     return tag("ul", *(tag("li", item) for item in items))
 
 
+def lists(titled: Iterable[tuple[str, Sequence[str]]]) -> list[Html]:
+    """A section for each list that has items."""
+    return [section(title, bullets(items)) for title, items in titled if items]
+
+
+def finding(severity: str, message: str, example: object, advice: str) -> Html:
+    shown = [tag("p", f"Example: {example}.")] if example else []
+    return tag("div", tag("h3", badge(severity), message), *shown, tag("p", advice, style="muted"))
+
+
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
     body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
     return tag("div", tag("table", tag("tr", *(tag("th", cell) for cell in head)), *body), style="scroll")
@@ -60,18 +72,14 @@ def badge(word: str) -> Html:
     return tag("span", word, style=f"badge {word}")
 
 
-def new_figure(width: float = 5.0, height: float = 3.6) -> tuple[Any, Any]:
-    """A matplotlib figure and its axes, apart from pyplot's global state. Draw users' text with `parse_math=False`."""
-    figure = require("matplotlib.figure", "audit").Figure(figsize=(width, height), layout="constrained")
-    axes = figure.subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+def bar(share: float) -> Html:
+    return Html(f'<span class="bar" style="width: {12 * share:.1f}em"></span>')
 
 
 def image(figure: Any, caption: str) -> Html:
-    """The figure as an inline picture, above its caption."""
+    """A matplotlib figure as an inline picture, above its caption."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
+    figure.savefig(buffer, format="png", dpi=160, metadata={"Software": None})
     source = base64.b64encode(buffer.getvalue()).decode()
     picture = Html(f'<img alt="{escape(plain(caption))}" src="data:image/png;base64,{source}">')
     return tag("figure", picture, tag("figcaption", caption))

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -5,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
@@ -50,6 +52,14 @@ class Repository:
 def outside_ci(monkeypatch):
     for name in CI_VARIABLES:
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def sarif_validator():
+    if "SARIF_SCHEMA" not in os.environ:
+        pytest.skip("set SARIF_SCHEMA to the path of the SARIF 2.1.0 schema, as .ci/run does")
+    schema = json.loads(Path(os.environ["SARIF_SCHEMA"]).read_bytes())
+    return jsonschema.validators.validator_for(schema)(schema, format_checker=jsonschema.FormatChecker())
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,6 @@
 import argparse
 import json
-import os
-from pathlib import Path
 
-import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
@@ -51,11 +48,9 @@ def gitlab(*notices):
     return json.loads(Listed(*notices).render("gitlab"))
 
 
-@pytest.mark.skipif("SARIF_SCHEMA" not in os.environ, reason="set SARIF_SCHEMA to OASIS's sarif-schema-2.1.0.json")
 @pytest.mark.parametrize("notices", [(), ALL])
-def test_sarif_follows_its_schema(notices):
-    schema = json.loads(Path(os.environ["SARIF_SCHEMA"]).read_bytes())
-    jsonschema.validate(json.loads(Listed(*notices).render("sarif")), schema, format_checker=jsonschema.FormatChecker())
+def test_sarif_follows_its_schema(notices, sarif_validator):
+    assert list(sarif_validator.iter_errors(json.loads(Listed(*notices).render("sarif")))) == []
 
 
 def test_sarif_places_a_finding_and_tells_its_story():
