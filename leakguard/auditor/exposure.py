@@ -1,11 +1,12 @@
 """Which input values are still unknown at a step, and what to put in their place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from leakguard.auditor.arrays import Array, Batch, size
 from leakguard.auditor.data import roles
+from leakguard.auditor.result import Influence
 from leakguard.errors import LeakguardError, suggestion
 
 STYLES = ("other", "above", "below")
@@ -18,6 +19,8 @@ class Exposure:
 
     open: dict[str, Array]
     declared: tuple[str, ...] = ()
+    assumed: set[str] = field(default_factory=set)  # covariates beside a decoder, which are left as they are
+    maps: dict[object, Influence] = field(default_factory=dict)  # those measured so far
 
     def mask(self, name: str, array: Array) -> Array:
         """In the shape of one step of one window."""
@@ -29,7 +32,7 @@ class Exposure:
         batch = {}
         for name, array in base.items():
             batch[name] = array[rows % len(array)]
-            if name in inputs:
+            if name in inputs and name not in self.assumed:
                 where = steps.reshape(*steps.shape, *[1] * (array.ndim - 2)) & self.mask(name, array)
                 np.copyto(batch[name], other[name][rows % size(other)], where=where)
         return batch

@@ -21,6 +21,8 @@ from leakguard.errors import LeakguardError, suggestion
 
 _STEPS = (168, 128, 96, 64, 48, 32, 24, 16, 8)  # to try where the model declares none
 _LARGE = 5_000_000  # weights, from which generated windows are kept short
+_WRAP = "\nIf it takes anything but arrays, audit a function of the window that calls it."
+_MIXES = "; fed time first it runs but mixes samples, so if that is its layout, pass --layout TBF"
 _BATCH_SIZES = (1, 32, 64, 16, 128, 8, 256)
 
 
@@ -50,7 +52,7 @@ def fit_windows(model: Model, windows: Windows, options: Options) -> Fit:
     declared = ", ".join(f"{port.name} {port.shape}" for port in model.ports if port.shape)
     raise Misfit(
         f"{windows.name}: the model does not take windows of shape {shapes}"
-        f"{f'; it declares {declared}' if declared else ''}: {errors[0]}\nArrays are batch, time, features."
+        f"{f'; it declares {declared}' if declared else ''}: {_cause(errors)}\nArrays are batch, time, features.{_WRAP}"
     )
 
 
@@ -102,7 +104,7 @@ def fit_generated(model: Model, options: Options, rng: np.random.Generator) -> t
     needs = " ".join(f"--input-shape {port.name}=STEPS,FEATURES" for port in ports)
     way = f"Give the window's shape with {needs if len(ports) > 1 else '--input-shape STEPS,FEATURES'}, or pass --data."
     tried = "of that shape" if given else "that leakguard could think of"
-    raise Misfit(f"the model takes no window {tried}: {errors[0]}\n{way}")
+    raise Misfit(f"the model takes no window {tried}: {_cause(errors)}\n{way}{_WRAP}")
 
 
 def _given_shapes(model: Model, ports: list[Port], options: Options) -> dict[str, tuple[int, ...]]:
@@ -156,13 +158,18 @@ def _batch_sizes(model: Model) -> list[list[int | None]]:
     """Any size first; then, for code with a size written into it, the usual ones."""
     if all(port.shape for port in model.ports):
         return [[None], [1]]
-    return [[None], *([[model.batch_size]] if model.batch_size else []), list(_BATCH_SIZES)]
+    own: list[list[int | None]] = [[model.batch_size]] if model.batch_size else []
+    return [[None], *own, list(_BATCH_SIZES)]
 
 
 def _ways(model: Model, main: str, options: Options, sizes: list[int | None]) -> Iterator[tuple[str, int | None]]:
     declared = _port(model, main).shape
     for fixed, layout in product(sizes, [options.layout] if options.layout else model.layouts):
         yield layout, (declared[int(layout == "TBF")] if declared and len(declared) > 1 else None) or fixed
+
+
+def _cause(errors: list[LeakguardError]) -> str:
+    return str(errors[0]) if errors else "it takes a table of windows for one sequence"
 
 
 def _best(trials: list[tuple[Subject, Batch]], errors: list[LeakguardError], *, patient: bool = False) -> Fit | None:
@@ -183,10 +190,11 @@ def _best(trials: list[tuple[Subject, Batch]], errors: list[LeakguardError], *, 
             continue
         if not subject.mixes:
             return Fit(subject, pool, mixing.subject if mixing else None)
-        mixing = mixing or Fit(subject, pool)
-    if patient and mixing:
-        errors.append(LeakguardError("the model takes a table of windows for one sequence"))
-    return None if patient else mixing
+        if subject.layout == "TBF" and len({other.layout for other, _ in trials}) > 1 and not subject.fixed:
+            errors.insert(0, LeakguardError(f"{_cause(errors).removesuffix(_MIXES)}{_MIXES}"))
+        elif not patient:
+            mixing = mixing or Fit(subject, pool)
+    return mixing
 
 
 def _check_declared(subject: Subject, pool: Batch) -> None:

@@ -4,7 +4,6 @@ import numpy as np
 
 from leakguard.auditor.arrays import Batch, pick
 from leakguard.auditor.data import roles
-from leakguard.auditor.data.copies import Cells
 from leakguard.auditor.options import Options
 from leakguard.auditor.probes import advice, vitals
 from leakguard.auditor.probes.batch import find_mixing
@@ -69,12 +68,6 @@ def check_causality(setting: Setting, options: Options, report: AuditReport) -> 
         ).run()
         if not result.leak:
             _record_coverage(result, timing, setting, options, report)
-        elif _may_be_covariate(setting, result.leak.example.input, timing):
-            name = result.leak.example.input
-            report.undecided.append(
-                f"Each output reads later steps of '{name}'. If that input is known ahead, as a calendar is, "
-                f"pass --known-future {name}; if it is not, this is a leak."
-            )
         else:
             report.findings.insert(0, _finding(result.leak, setting, options))
             break
@@ -102,17 +95,6 @@ def _finding(leak: Leak, setting: Setting, options: Options) -> Finding:
         help_ += f" The model was called without '{masks[0]}'; if your code passes one, put it in --data by that name."
     layer = culprit and (culprit.path or culprit.shown_at)
     return Finding("reads-future", f"{subject} {words}{advice.naming(culprit)}", help_, layer or None, reach, example)
-
-
-def _may_be_covariate(setting: Setting, name: str, timing: Timing) -> bool:
-    """An input that covers the horizon may be read in any order, unless it holds the targets."""
-    if setting.subject.main in timing.inputs:
-        return False
-    if not setting.study or len(setting.study.targets) < 20:
-        return roles.is_covariate(name) and not roles.is_decoder(name)
-    middle = setting.study.targets[:, (setting.study.targets.shape[1] - 1) // 2, 0]
-    holds_targets = any(Cells(setting.study.inputs[name]).copies(middle, 0))
-    return not holds_targets and (roles.is_covariate(name) or not roles.is_decoder(name) or bool(setting.study.link))
 
 
 def _record_coverage(
@@ -154,8 +136,9 @@ def _record_exemptions(setting: Setting, options: Options, report: AuditReport) 
         report.not_checked.append(f"Whether all of {', '.join(map(repr, others))} is known when the forecast is made.")
     if timing and main not in timing.inputs and any(map(roles.is_decoder, timing.inputs)):
         report.notes.append("If the decoder is fed true targets, the scores are those of one step ahead.")
-    if options.output_key and len(setting.subject.axes) > 1:
-        report.not_checked.append("The outputs that --output-key leaves out.")
+    probed = (setting.alignment.output, *(other.output for other in setting.others))
+    if left := [name for name in setting.lengths.timings if name not in probed]:
+        report.not_checked.append(f"Outputs taken for no forecast: {', '.join(left):.200}.")
 
 
 def draw_influence(setting: Setting, options: Options, report: AuditReport) -> None:

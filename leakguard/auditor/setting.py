@@ -6,7 +6,8 @@ import numpy as np
 
 from leakguard.auditor import feeding, scoring
 from leakguard.auditor.arrays import Array, Batch, pick, resized, size
-from leakguard.auditor.data import generated
+from leakguard.auditor.data import generated, roles
+from leakguard.auditor.data.copies import Cells
 from leakguard.auditor.data.link import Link, find_link, presumed_link
 from leakguard.auditor.data.runs import Overlap, overlap
 from leakguard.auditor.data.windows import Windows
@@ -60,12 +61,53 @@ def prepare(fit: feeding.Fit, windows: Windows | None, options: Options) -> Sett
     if windows and windows.y is not None:
         study, alignment = _study(windows, alignment, lengths.timings.get(alignment.output))
     reading = reader.read(alignment.output, alignment if study else None, study.link if study else None)
+    if reading.timing and subject.main not in reading.timing.inputs:
+        reading = _without_covariates(reading, pools[0], open_, alignment, study)
     if reading.timing and alignment.axis is None:
         axes = Lengths({alignment.output: reading.timing})
         alignment = _forecast(subject, fit.pool, axes, windows, replace(options, output_key=alignment.output))
-    readings = [reader.read(name) for name in subject.axes if name != alignment.output and reader.has_steps(name)]
-    others = [other.timing for other in readings if other.timing and not options.output_key]
+    others = [] if options.output_key else _other_timings(reader, alignment.output, reading)
     return Setting(subject, windows, pools, response, open_, lengths, alignment, reading, others, study, assumptions)
+
+
+def _without_covariates(
+    reading: Reading, pool: Batch, open_: Exposure, alignment: Alignment, study: Study | None
+) -> Reading:
+    """Inputs that cover the horizon may be read in any order, unless they hold the targets, as a decoder's do."""
+    assert reading.timing
+
+    def holds_targets(name: str) -> bool:
+        if study and len(study.targets) >= 20:
+            if any(Cells(study.inputs[name]).copies(study.targets[:, (alignment.steps - 1) // 2, 0], 0)):
+                return True
+            if study.link and not study.link.doubtful:
+                return False
+        if roles.is_decoder(name) != roles.is_covariate(name):
+            return roles.is_decoder(name)
+        like_targets = pool[name].dtype.kind != "f" or pool[name][0, 0].size == alignment.y_shape[1]
+        return like_targets and not roles.is_covariate(name)
+
+    unknown = [name for name in reading.timing.inputs if open_.open[name].any()]
+    decoded = tuple(filter(holds_targets, unknown))
+    assumed = [f"'{name}' is known ahead" for name in unknown if name not in decoded]
+    assumed += [f"'{name}' holds earlier targets" for name in decoded if not roles.is_decoder(name) and not study]
+    if not decoded:
+        return Reading("horizon", "the outputs follow covariates that cover the horizon", None, " and ".join(assumed))
+    for name in set(unknown) - set(decoded):
+        open_.assumed.add(name)
+    return replace(reading, assumption=" and ".join(filter(None, (reading.assumption, *assumed))))
+
+
+def _other_timings(reader: Reader, forecast: str, reading: Reading) -> list[Timing]:
+    """Further outputs with a step axis; but what an encoder makes of a finished past is no forecast."""
+    timings = []
+    for name in reader.outputs:
+        if name != forecast and reader.has_steps(name) and (timing := reader.read(name).timing):
+            same_clock = reading.timing and timing.inputs == reading.timing.inputs
+            on_window = reader.subject.main in timing.inputs
+            if same_clock or (not reading.timing and on_window and not roles.is_inner(name)):
+                timings.append(timing)
+    return timings
 
 
 def _forecast(subject: Subject, pool: Batch, lengths: Lengths, windows: Windows | None, options: Options) -> Alignment:

@@ -117,7 +117,7 @@ class Subject:
             return function(inputs | self.constants)
 
     def _arranged(self, name: str, array: Array, window: Array) -> Array:
-        if array.dtype == np.float64 and self.model.epsilon > 1e-12 and self.model.framework != "callable":
+        if array.dtype == np.float64 and self.model.epsilon > 1e-12 and not self.model.keeps_type:
             array = array.astype(np.float32)
         if name == self.main and self.flat:
             array = array.reshape(len(array), -1)

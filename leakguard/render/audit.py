@@ -94,16 +94,15 @@ def _truncation(report: AuditReport, paint: Paint) -> list[str]:
 
 
 def _scores(row: Truncation) -> tuple[str, ...]:
-    ratios = (_ratio(row.collapse, row.collapse_interval), _ratio(row.like_for_like, row.like_for_like_interval))
+    ratios = (ratio(row.collapse, row.collapse_interval), ratio(row.like_for_like, row.like_for_like_interval))
     return (str(row.k), figure(row.full), figure(row.truncated), *ratios)
 
 
-def _ratio(value: float | None, interval: tuple[float, float] | None) -> str:
-    low, middle, high = (
-        f"{n:.2f}" if n is not None and n < 10 else figure(n)
-        for n in (*(interval or (None,))[:1], value, (interval or (None,))[-1])
-    )
-    return middle if value is None else f"{middle}x" + (f" ({low} to {high})" if low != high else "")
+def ratio(value: float | None, interval: tuple[float, float] | None) -> str:
+    if value is None:
+        return figure(value)
+    middle, low, high = (f"{n:.2f}" if n < 10 else figure(n) for n in (value, *(interval or (value, value))))
+    return f"{middle}x" + (f" ({low} to {high})" if low != high else "")
 
 
 def _map(influence: Influence, paint: Paint) -> list[str]:

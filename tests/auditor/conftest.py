@@ -19,6 +19,7 @@ class Outcome(NamedTuple):
 
     @property
     def report(self):
+        assert self.out, self.err
         return json.loads(self.out)
 
 

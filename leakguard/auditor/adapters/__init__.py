@@ -11,7 +11,7 @@ from typing import Any
 from leakguard import usercode
 from leakguard.auditor.adapters.base import Model, seeded
 from leakguard.auditor.adapters.files import WEIGHTS_ONLY, identify
-from leakguard.auditor.adapters.function import FunctionModel
+from leakguard.auditor.adapters.function import FunctionModel, within
 from leakguard.auditor.options import Options
 from leakguard.errors import LeakguardError, require
 from leakguard.files import shown
@@ -116,4 +116,8 @@ def _adapt(found: Any, weights: str | None, kind: str, options: Options, importe
     if weights or not callable(function):
         wanted = "a Keras or PyTorch model, which --weights needs" if weights else "a model or a callable"
         raise LeakguardError(f"a {type(found).__name__} is not {wanted}")
+    if torch and (modules := within(function, torch.nn.Module)):
+        from leakguard.auditor.adapters.pytorch_function import TorchFunction
+
+        return TorchFunction(function, modules)
     return FunctionModel(function)

@@ -45,6 +45,7 @@ class Model(ABC):
     vocabulary: int | None = None  # where inputs may be tokens
     epsilon = float(np.finfo(np.float32).eps)  # of its coarsest arithmetic
     reads_tokens = False  # a window without channels is tokens, whatever type it declares
+    keeps_type = False  # it takes float64 windows as they are
     weights_count = 0
     untrained = False
     seed = 0
@@ -76,6 +77,20 @@ class Model(ABC):
     def close(self) -> None:
         """Leave a live model as it was found."""
         return
+
+
+def layouts_for(declared: tuple[int | None, ...] | None, steps: int | None) -> tuple[str, ...]:
+    """Likeliest first, from an input's shape and the steps that the first convolution, recurrence or attention sees."""
+    if not declared or len(declared) < 3:
+        return Model.layouts
+    middle, last = declared[1], declared[-1]
+    if middle and last:  # padding only adds steps
+        last_is_time = (
+            steps is not None and middle != steps and 0 <= steps - last < (steps - middle if middle < steps else last)
+        )
+    else:
+        last_is_time = bool(middle)
+    return ("BFT", "BTF", "TBF") if last_is_time else Model.layouts
 
 
 class Signature:

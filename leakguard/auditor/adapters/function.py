@@ -1,8 +1,10 @@
 """Any callable."""
 
+import inspect
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,27 @@ from leakguard.auditor.adapters.base import Model, Signature, seeded
 from leakguard.auditor.arrays import Batch, numeric_leaves
 
 
+def within(function: Callable[..., Any], kind: type) -> dict[str, Any]:
+    """The objects of this kind that a function is bound to, closes over or names."""
+    found = {"self": getattr(function, "__self__", function)}
+    if isinstance(function, partial):
+        found = (
+            within(function.func, kind) | {str(i): value for i, value in enumerate(function.args)} | function.keywords
+        )
+    elif inspect.isfunction(function) or inspect.ismethod(function):
+        with suppress(ValueError):  # a variable that is not yet set
+            scope = inspect.getclosurevars(function)
+            defaults = {name: part.default for name, part in inspect.signature(function).parameters.items()}
+            found |= {**scope.globals, **scope.nonlocals, **defaults}
+    holder = found.get("self")
+    if holder is not None and not isinstance(holder, kind):
+        found |= getattr(holder, "__dict__", {})
+    return {name: value for name, value in found.items() if isinstance(value, kind)}
+
+
 class FunctionModel(Model):
     framework = "callable"
+    keeps_type = True
 
     def __init__(self, function: Callable[..., Any], *, double: bool = False) -> None:
         self.function, self.double = function, double

@@ -3,7 +3,9 @@
 import json
 import os
 import pathlib
+import re
 import shutil
+import sys
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -19,44 +21,14 @@ from leakguard.files import shown
 from leakguard.usercode import describe
 
 _RUN_CODE = ("Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer")
-_STOCK = ("layers", "models", "ops", "activations", "initializers", "regularizers", "constraints", "dtype_policies")
-_STOCK += ("engine", "mixed_precision", "backend", "legacy", "quantizers")
-_HARMLESS_OPS = ("__operators__.", "math.", "nn.", "linalg.", "signal.", "compat.v1.nn.")
-_ARRAY_OPS = {
-    "concat",
-    "stack",
-    "unstack",
-    "split",
-    "reshape",
-    "transpose",
-    "expand_dims",
-    "squeeze",
-    "reverse",
-    "roll",
-}
-_ARRAY_OPS |= {
-    "pad",
-    "tile",
-    "repeat",
-    "cast",
-    "shape",
-    "where",
-    "gather",
-    "identity",
-    "zeros_like",
-    "ones_like",
-    "range",
-}
-_ARRAY_OPS |= {
-    "clip_by_value",
-    "einsum",
-    "broadcast_to",
-    "convert_to_tensor",
-    "stop_gradient",
-    "zeros",
-    "ones",
-    "slice",
-}
+_STOCK = {"layers", "models", "ops", "activations", "initializers", "regularizers", "constraints", "dtype_policies"}
+_STOCK |= {"engine", "mixed_precision", "backend", "legacy", "quantizers"}
+_TF_ACTIVATIONS = re.compile(r"tensorflow\.(nn|math|python\.ops\.(gen_)?(nn_ops|math_ops|nn_impl))")
+_TF_ARITHMETIC = re.compile(
+    r"(compat\.v1\.)?((__operators__|math|nn|linalg|signal)\.\w+|concat|stack|unstack|split|reshape|transpose|squeeze"
+    r"|expand_dims|reverse|roll|pad|tile|repeat|cast|shape|where|gather|identity|zeros_like|ones_like|range|einsum"
+    r"|clip_by_value|broadcast_to|convert_to_tensor|stop_gradient|zeros|ones|slice|cumsum)"
+)
 
 
 def open_file(path: str, kind: str, trust: bool, imported: list[ModuleType]) -> Model:
@@ -71,6 +43,7 @@ def open_file(path: str, kind: str, trust: bool, imported: list[ModuleType]) -> 
         if os.path.isfile(path) and not path.endswith(suffix):  # Keras goes by the name
             local = shutil.copy(path, os.path.join(stack.enter_context(TemporaryDirectory()), f"model{suffix}"))
         keras = _keras_for(version)
+        own = (_operations(keras) if kind == "hdf5" else {}) | own
         try:
             return KerasModel(keras.models.load_model(local, own, compile=False, safe_mode=not trust), keras)
         except Exception as error:
@@ -84,6 +57,17 @@ def _keras_for(version: str) -> ModuleType:
         except LeakguardError:
             pass  # Keras 3 reads the simpler files of Keras 2
     return require("keras", "keras")
+
+
+def _operations(keras: ModuleType) -> dict[str, Any]:
+    """Keras 3 writes operations, such as those of a mask, into an `.h5`, and does not find them again by itself."""
+    module = sys.modules.get("keras.src.ops.numpy") if keras.__name__ == "keras" else None
+    classes = {name: value for name, value in vars(module).items() if isinstance(value, type)} if module else {}
+    return {
+        name: value
+        for name, value in classes.items()
+        if issubclass(value, keras.Operation) and not hasattr(keras.layers, name)
+    }
 
 
 def _is_own(value: Any) -> bool:
@@ -121,13 +105,14 @@ def refuse_outside_data(file: Any, path: str) -> None:
 
 def _code_in(config: Any, imported: list[ModuleType]) -> Iterator[str]:
     """Whatever in the configuration makes Keras run, or import, something other than its own layers."""
+    homes = (None, "builtins", "__main__", *(module.__name__ for module in imported))
     for node in nodes({key: value for key, value in config.items() if key != "compile_config"}):
         kind, module, inner = node.get("class_name"), node.get("module"), node.get("config")
         if kind in _RUN_CODE:
             yield f"a {str(kind).strip('_').replace('lambda', 'Lambda')} layer"
         if kind in ("TFOpLambda", "SlicingOpLambda") and isinstance(inner, dict):
             name = str(inner.get("function"))
-            if not name.startswith(_HARMLESS_OPS) and name.removeprefix("compat.v1.") not in _ARRAY_OPS:
+            if not _TF_ARITHMETIC.fullmatch(name):
                 yield f"a call of tf.{name}"
         if kind == "TensorFlowOpLayer":
             yield "a raw TensorFlow operation"
@@ -135,12 +120,8 @@ def _code_in(config: Any, imported: list[ModuleType]) -> Iterator[str]:
         if package in ("keras", "tf_keras"):
             if (inside and inside[0] not in _STOCK) or (not inside and kind == "function"):
                 yield f"a reference to {module}"
-        elif kind == "function" and module not in (None, "builtins", "__main__", *(m.__name__ for m in imported)):
-            if not (
-                package == "tensorflow"
-                and ("nn" in inside or ("ops" in inside[:2] and inside[-1].endswith(("nn_ops", "math_ops", "nn_impl"))))
-            ):
-                yield f"a function from {module}"
+        elif kind == "function" and module not in homes and not _TF_ACTIVATIONS.fullmatch(str(module)):
+            yield f"a function from {module}"
 
 
 def _cause(error: BaseException, version: str, keras: ModuleType) -> str:

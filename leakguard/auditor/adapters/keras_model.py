@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from leakguard.auditor.adapters.base import Call, Model, Port, Signature, WeightsError, seeded
+from leakguard.auditor.adapters.base import Call, Model, Port, Signature, WeightsError, layouts_for, seeded
 from leakguard.auditor.arrays import Array, Batch, leaves, numeric_leaves, to_numpy
 from leakguard.errors import LeakguardError
 from leakguard.files import shown
@@ -331,7 +331,6 @@ def _recording(layer: Any, path: str, records: list[Record]) -> Iterator[None]:
 
 class SavedModel(Model):
     framework = "SavedModel"
-    layouts = ("BTF", "BFT")
 
     def __init__(self, loaded: Any) -> None:
         if not loaded.signatures:
@@ -342,6 +341,7 @@ class SavedModel(Model):
         ports = [Port(name, tuple(s.shape) if s.shape.rank else None, s.dtype.name) for name, s in specs.items()]
         order = [tensor.name.split(":")[0] for tensor in self.function.inputs]
         self.ports = sorted(ports, key=lambda port: order.index(port.name) if port.name in order else 0)
+        self.layouts = tuple(layout for layout in layouts_for(self.ports[0].shape, None) if layout != "TBF")
         self.state = [(variable, variable.numpy()) for variable in self.function.variables if not variable.trainable]
 
     def run(self, inputs: dict[str, Any]) -> Batch:

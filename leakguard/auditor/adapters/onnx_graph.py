@@ -1,6 +1,8 @@
 """ONNX graphs, run by ONNX Runtime."""
 
 import copy
+import math
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -8,10 +10,10 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from leakguard.auditor.adapters.base import Call, Model, Port
+from leakguard.auditor.adapters.base import Call, Model, Port, layouts_for
 from leakguard.auditor.arrays import Batch, numeric_leaves
 
-_SHAPING = ("Conv", "Transpose", "MatMul", "Gemm", "LSTM", "GRU", "RNN", "Reshape")
+_TIME_AXES = {"Conv": -1, "LSTM": 0, "GRU": 0, "RNN": 0, "Softmax": -1}
 
 
 class OnnxModel(Model):
@@ -38,13 +40,19 @@ class OnnxModel(Model):
             self.epsilon = float(np.finfo(np.float16).eps)
         tables = [weights[n.input[0]] for n in graph.node if n.op_type == "Gather" and n.input[0] in weights]
         self.vocabulary = next((table.dims[0] for table in tables if len(table.dims) == 2), None)
-        reached = {self.ports[0].name}
-        for node in graph.node:
-            if reached.intersection(node.input) and node.op_type != "Shape":
-                if node.op_type in _SHAPING:
-                    self.layouts = ("BFT", "BTF", "TBF") if node.op_type == "Conv" else self.layouts
-                    break
-                reached.update(node.output)
+        self.reads_tokens = self.vocabulary is not None
+        self.weights_count = sum(math.prod(tensor.dims) for tensor in weights.values())
+        self.layouts = layouts_for(self.ports[0].shape, self._steps_seen())
+
+    def _steps_seen(self) -> int | None:
+        first = next((node for node in self.proto.graph.node if node.op_type in _TIME_AXES), None)
+        if first is None or not all(port.shape and all(port.shape[1:]) for port in self.ports):
+            return None
+        with suppress(Exception):  # zeros that the graph refuses
+            zeros = {port.name: np.zeros([n or 1 for n in port.shape or ()]) for port in self.ports}
+            values = zeros | self._run(self._open_session, zeros)
+            return int(values[first.input[0]].shape[_TIME_AXES[first.op_type]])
+        return None
 
     def run(self, inputs: dict[str, Any]) -> Batch:
         return self._run(self.session, inputs)

@@ -1,6 +1,7 @@
 """PyTorch modules: eager, TorchScript and exported."""
 
 import copy
+import re
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -10,8 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from leakguard.auditor.adapters.base import Call, Model, Port, Signature, seeded
+from leakguard.auditor.adapters.base import Call, Model, Port, Signature, layouts_for, seeded
 from leakguard.auditor.arrays import Array, Batch, leaves, numeric_leaves, to_numpy
 
 
@@ -21,14 +23,16 @@ class TorchModel(Model):
     def __init__(self, module: Any) -> None:
         while isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
             module = module.module
-        self.module = module = getattr(module, "_orig_mod", module)  # hooks do not fire inside compiled code
+        module = getattr(module, "_orig_mod", module)  # hooks do not fire inside compiled code
+        self.module: Any = module
         self.lazy = any(map(nn.parameter.is_lazy, module.parameters()))
-        if self.lazy:
+        if self.lazy and type(self) is TorchModel:  # a call would fill in its weights
             self.module = module = copy.deepcopy(module)
         self.signature = Signature(module.forward)
         self.ports, self.optional = self.signature.ports, self.signature.optional
         if isinstance(module, torch.jit.ScriptModule):
-            self.ports = [Port(a.name) for a in module.forward.schema.arguments[1:] if not a.has_default_value()]
+            arguments = self.module.forward.schema.arguments[1:]
+            self.ports = [Port(argument.name) for argument in arguments if not argument.has_default_value()]
             self.signature.names = [port.name for port in self.ports]
         tensors = [t for t in chain(module.parameters(), module.buffers()) if t.is_floating_point()]
         self.device = tensors[0].device if tensors else torch.device("cpu")
@@ -59,7 +63,7 @@ class TorchModel(Model):
         try:
             if self.dtype == torch.float64:  # for the tensors that `forward` makes
                 torch.set_default_dtype(self.dtype)
-            with torch.no_grad(), seeded(self.seed):
+            with torch.set_grad_enabled(False), seeded(self.seed):
                 return numeric_leaves(self._apply(function, tensors))
         finally:
             torch.set_default_dtype(default)
@@ -73,7 +77,12 @@ class TorchModel(Model):
 
     def trace(self, inputs: dict[str, Any]) -> list[Call]:
         if isinstance(self.module, torch.jit.ScriptModule):
-            return []
+            with (
+                torch.inference_mode(),
+                _Operations(self.module) as operations,
+            ):  # which keeps a recurrence in one piece
+                self._call(self.module, inputs)
+            return operations.calls
         calls: list[Call] = []
         entered: list[list[Array]] = []
 
@@ -162,6 +171,31 @@ def _snapshot(module: nn.Module) -> Callable[[], None]:
     return reset
 
 
+class _Operations(TorchDispatchMode):
+    """Hooks do not fire inside TorchScript, so operations are recorded, under the module that owns their weights."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.owners = {weight.data_ptr(): name.rpartition(".")[0] for name, weight in module.named_parameters()}
+        self.calls: list[Call] = []
+
+    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        tensors = [tensor for tensor in leaves((args, kwargs)).values() if torch.is_tensor(tensor)]
+        owner = next((self.owners[t.data_ptr()] for t in tensors if t.data_ptr() in self.owners), None)
+        given = numeric_leaves([tensor for tensor in tensors if tensor.data_ptr() not in self.owners])
+        answer = function(*args, **(kwargs or {}))
+        name = function.overloadpacket.__name__
+        self.calls.append(
+            Call(owner or name, _operation_kind(name, args), [*given.values()], [*numeric_leaves(answer).values()])
+        )
+        return answer
+
+
+def _operation_kind(name: str, arguments: Any) -> str:
+    both = re.search("lstm|gru|rnn_", name) and len(arguments) == 9 and arguments[7] is True
+    return f"Bidirectional {name}" if both else name
+
+
 class ExportedModel(TorchModel):
     """A `torch.export` program, which declares its inputs and remembers its modules' names."""
 
@@ -177,9 +211,11 @@ class ExportedModel(TorchModel):
         self.constants = {name: value for name, value in examples.items() if not torch.is_tensor(value)}
         self.order, self.nesting = list(examples), program.call_spec.in_spec
         self.optional = ()
-        first = next((n for n in self.module.graph.nodes if any(op in str(n.target) for op in _FIRST_USES)), None)
-        if first is not None and "conv" in str(first.target):
-            self.layouts = ("BFT", "BTF", "TBF")
+        self.layouts = layouts_for(
+            self.ports[0].shape, next(filter(None, map(_steps_seen, self.module.graph.nodes)), None)
+        )
+        tables = [node.args[0].meta["val"] for node in self.module.graph.nodes if "aten.embedding" in str(node.target)]
+        self.vocabulary, self.reads_tokens = (len(tables[0]) if tables else None), bool(tables)
 
     def _apply(self, function: Callable[..., Any], tensors: dict[str, Any]) -> Any:
         arguments, keywords = self.nesting.unflatten([(self.constants | tensors)[name] for name in self.order])
@@ -194,11 +230,27 @@ class ExportedModel(TorchModel):
                 answer = super().run_node(node)
                 if node.op == "call_function":
                     path = [("", ""), *node.meta.get("nn_module_stack", {}).values()][-1][0]
-                    calls.append(Call(path or node.name, str(node.target), before, [*numeric_leaves(answer).values()]))
+                    calls.append(
+                        Call(
+                            path or node.name,
+                            _operation_kind(str(node.target), node.args),
+                            before,
+                            [*numeric_leaves(answer).values()],
+                        )
+                    )
                 return answer
 
         self._call(Recorder(self.module).run, inputs)
         return calls
 
 
-_FIRST_USES = ("conv", "transpose", "permute", "linear", "lstm", "gru", "rnn", "matmul")
+def _steps_seen(node: Any) -> int | None:
+    operation = str(node.target).split(".")[1] if str(node.target).startswith("aten.") else ""
+    if operation in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
+        axis = int(node.args[-1] is True)  # batch_first
+    elif operation in ("conv1d", "conv2d", "convolution", "softmax", "scaled_dot_product_attention"):
+        axis = -2 if "attention" in operation else -1
+    else:
+        return None
+    steps = node.args[0].meta["val"].shape[axis]
+    return steps if isinstance(steps, int) else None

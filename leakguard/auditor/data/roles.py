@@ -41,7 +41,12 @@ def is_decoder(name: str) -> bool:
 
 
 def is_covariate(name: str) -> bool:
-    return _named("futr|future|known|calendar|cov|mark|exog|weather", name)
+    return _named("futr|future|ahead|known|calendar|cov|mark|exog|weather", name)
+
+
+def is_inner(name: str) -> bool:
+    """Is this output a model's working on its window, not a forecast?"""
+    return _named("encod|backcast|recon|attn|attention|hidden|embedding|latent", name)
 
 
 def window_of(shapes: Mapping[str, tuple[int | None, ...] | None]) -> str:
@@ -51,6 +56,6 @@ def window_of(shapes: Mapping[str, tuple[int | None, ...] | None]) -> str:
         shape = shapes[name] or (None, None, None)
         short = len(shape) < 2 or (len(shape) == 2 and shape[1] == 1)
         ahead = is_decoder(name) or is_covariate(name)
-        return short, is_mask(name) or is_state(name), _named("static", name), ahead, len(shape) < 3
+        return short, is_mask(name) or is_state(name), _named("static", name), ahead, len(shape) < 3, not is_past(name)
 
     return min(shapes, key=doubt)

@@ -102,6 +102,12 @@ def _by_position(inputs: Any, model: Model, name: str) -> dict[str, Any]:
 
 def _from_names(arrays: Mapping[Any, Any], model: Model, name: str) -> Windows:
     parts = [part for part in _TEST_PARTS if _bound(arrays, model, part)]
+    if not parts and _takes_dict(arrays, model):
+        given = {str(key): value for key, value in arrays.items() if key != _key(arrays, _TARGET_KEYS, "")}
+        found = {key: value for key, value in given.items() if is_tensor(value)}
+        windows = _checked(found, arrays.get(_key(arrays, _TARGET_KEYS, "")), name)
+        windows.constants |= {key: value for key, value in given.items() if key not in found}
+        return windows
     if not parts:
         held = ", ".join(map(str, arrays)) or "nothing"
         raise LeakguardError(f"{name} has no X (or X_test); it holds {held:.200}. Save it as np.savez(path, X=X, y=y).")
@@ -110,6 +116,13 @@ def _from_names(arrays: Mapping[Any, Any], model: Model, name: str) -> Windows:
         main = windows.main if windows.main in training else next(iter(training))
         windows.train = _checked({windows.main: arrays[training[main]]}, None, f"{name} (training part)")
     return windows
+
+
+def _takes_dict(arrays: Mapping[Any, Any], model: Model) -> bool:
+    """Arrays under names of their own, for code with one argument, are that argument."""
+    [port, *others] = model.ports
+    likely = not isinstance(arrays, stored.Archive) or "batch" in port.name
+    return likely and not others and not port.shape and any(is_tensor(a) and len(a.shape) > 1 for a in arrays.values())
 
 
 def _key(arrays: Mapping[Any, Any], wanted: tuple[str, ...], part: str) -> Any:
@@ -145,12 +158,14 @@ def _part(arrays: Mapping[Any, Any], model: Model, name: str, part: str) -> Wind
     if len(inputs) == 1 and (isinstance(only := next(iter(inputs.values())), Mapping) or _several(only)):
         inputs = _inputs_of(only, model, name) if isinstance(only, Mapping) else _by_position(only, model, name)
     y = _key(arrays, _TARGET_KEYS, part)
-    return _checked(inputs, None if y is None else arrays[y], name)
+    window = next((port for port, key in keys.items() if key == _key(arrays, _WINDOW_KEYS, part)), None)
+    return _checked(inputs, None if y is None else arrays[y], name, window)
 
 
-def _checked(inputs: dict[str, Any], y: Any, name: str) -> Windows:
+def _checked(inputs: dict[str, Any], y: Any, name: str, main: str | None = None) -> Windows:
     arrays = {key: _array(value, key, name) for key, value in inputs.items()}
-    main = roles.window_of({key: array.shape for key, array in arrays.items()})
+    if main not in arrays or len(arrays[main].shape) < 3:
+        main = roles.window_of({key: array.shape for key, array in arrays.items()})
     shape = arrays[main].shape
     if len(shape) < 2 or 0 in shape:
         cause = "holds no windows" if 0 in shape else "is one series; cut it into windows, or pass a table and --target"

@@ -46,7 +46,7 @@ class Windows:
     columns: tuple[str, ...] = ()  # the names of the window's channels
     step_seconds: float | None = None
     notes: list[str] = field(default_factory=list)
-    constants: dict[str, Array] = field(default_factory=dict)  # the same for every window, as a mask is
+    constants: dict[str, Any] = field(default_factory=dict)  # the same for every window, as a mask is
 
     @property
     def main(self) -> str:

@@ -193,6 +193,7 @@ class CausalityProbe:
     ) -> tuple[Exposure, tuple[str, int | None]]:
         """Halve the open channels, keeping the half that moves the output more."""
         channels = [(name, int(c)) for name in self.timing.inputs for c in np.flatnonzero(self.exposure.open[name])]
+        channels = [(name, channel) for name, channel in channels if name not in self.exposure.assumed]
         first = view(self.subject.run(self._pair(round_, steps)[0])[self.timing.output])
 
         def only(chosen: list[tuple[str, int]]) -> Exposure:

@@ -42,7 +42,7 @@ def distance(first: Array, second: Array) -> Array:
     if first.dtype.kind != "f" or first.dtype.itemsize < 4:
         first, second = first.astype(np.float64), second.astype(np.float64)
     with np.errstate(invalid="ignore", over="ignore"):
-        gap: Array = np.abs(first - second)
+        gap: Array = np.asarray(np.abs(first - second))
     gap[~np.isfinite(gap)] = 0
     return gap
 

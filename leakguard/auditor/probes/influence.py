@@ -42,6 +42,15 @@ def changes(
 def influence_map(
     subject: Subject, exposure: Exposure, pool: Batch, inputs: tuple[str, ...], output: str, axis: int | None
 ) -> Influence:
+    key = (inputs, output, axis, tuple(exposure.assumed))
+    if key not in exposure.maps:
+        exposure.maps[key] = _measured(subject, exposure, pool, inputs, output, axis)
+    return exposure.maps[key]
+
+
+def _measured(
+    subject: Subject, exposure: Exposure, pool: Batch, inputs: tuple[str, ...], output: str, axis: int | None
+) -> Influence:
     length = pool[inputs[0]].shape[1]
     columns = 24 if subject.mixes or subject.cost(length) > 1e9 else 192
     starts = np.arange(0, length, -(-length // columns))
