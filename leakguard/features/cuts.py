@@ -63,10 +63,12 @@ def plan(history: History, result: Sheet, alignment: Alignment, first: int, want
     chosen = np.zeros(history.count + 1, bool)
     chosen[[first, 1, min(int(random.integers(3, 8)), last), last]] = True
     clues = [*_table_clues(history), *_result_clues(history, result, alignment)]
+    spare = (wanted or USUAL) - int(chosen.sum())
     for rank, cuts in sorted(clues, key=lambda clue: (clue.rank, len(clue.cuts))):
         cuts = cuts[(cuts > 0) & (cuts <= last)]
-        if cuts.size and not chosen[cuts].any() and (rank == ALWAYS or chosen.sum() < (wanted or USUAL)):
+        if cuts.size and not chosen[cuts].any() and (rank == ALWAYS or spare > 0):
             chosen[cuts.min()] = True
+            spare -= rank != ALWAYS
     clued = [int(cut) for cut in np.flatnonzero(chosen)]
     others = islice(_between(clued, int(alignment.steps.min()), random), max((wanted or FEWEST) - len(clued), 0))
     return [first, *sorted({*clued, *others} - {first})]

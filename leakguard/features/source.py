@@ -4,12 +4,13 @@ import inspect
 import os
 import re
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from leakguard import tables, usercode
-from leakguard.errors import LeakguardError, require
+from leakguard.errors import LeakguardError
 from leakguard.features.frames import PandasTable, PolarsTable, Table, is_polars
 from leakguard.files import shown
 from leakguard.report import Span
@@ -57,20 +58,27 @@ def _home(thing: object) -> list[str]:
 
 def load_table(table: Any, wants: str | None) -> tuple[Table, tables.Table | None]:
     """The table, and the file that it came from, if any."""
-    file = None
-    if isinstance(table, str | os.PathLike):
-        file = tables.read_table(table)
-        table = file.to_polars() if wants in ("polars", "lazy") else file.to_pandas()
+    file = tables.read_table(table) if isinstance(table, str | os.PathLike) else None
+    try:
+        return _converted(file or table, wants), file
+    except ImportError as error:
+        raise LeakguardError(f"cannot make the kind of table that the function is annotated for: {error}") from error
+
+
+def _converted(table: Any, wants: str | None) -> Table:
+    polars = import_module("polars") if wants in ("polars", "lazy") else None
+    if isinstance(table, tables.Table):
+        table = table.to_polars() if polars else table.to_pandas()
     if isinstance(table, pd.DataFrame):
-        if wants not in ("polars", "lazy"):
-            return PandasTable(table), file
-        table = require("polars", "features").from_pandas(table)
+        if not polars:
+            return PandasTable(table)
+        table = polars.from_pandas(table)
     if not is_polars(table) or not hasattr(table, "lazy"):
         raise LeakguardError(f"the table must be a pandas or polars DataFrame or a path, not {type(table).__name__}")
     frame = table.lazy().collect()
     if wants == "pandas":
-        return PandasTable(frame.to_pandas()), file
-    return PolarsTable(frame, lazy=wants == "lazy" or (wants is None and hasattr(table, "collect"))), file
+        return PandasTable(frame.to_pandas())
+    return PolarsTable(frame, lazy=wants == "lazy" or (wants is None and hasattr(table, "collect")))
 
 
 def misread_numbers(file: tables.Table, table: Table) -> list[str]:

@@ -1,4 +1,5 @@
 import random
+import sys
 
 import numpy as np
 import pandas as pd
@@ -87,6 +88,15 @@ def test_a_table_is_converted_to_the_library_that_the_function_names(table):
     assert blamed(audit_features(lambda d: in_polars(d).collect(), pl.from_pandas(table).lazy())) == {"x": 2}
 
 
+def test_a_missing_library_is_named(table, monkeypatch):
+    def in_polars(d: "pl.DataFrame"):
+        return d
+
+    monkeypatch.setitem(sys.modules, "polars", None)
+    with pytest.raises(LeakguardError, match=r"annotated for: .*polars"):
+        audit_features(in_polars, table)
+
+
 def test_a_sparse_matrix_is_a_table(table):
     assert blamed(audit_features(lambda d: sparse.csr_matrix(lead(d)[["temp", "x"]].fillna(0)), table)) == {"1": 2}
 
@@ -98,6 +108,18 @@ def test_every_cut_finds_what_a_sample_of_cuts_cannot(table):
     report = audit_features(hidden, table, cuts=299)
     assert blamed(report) == {"x": 1}
     assert report.checked == ["Earlier rows, at every cut."]
+
+
+def test_many_columns_with_gaps_crowd_out_no_other_clue():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 40))).add_prefix("c")
+    for number in range(39):
+        table.iloc[100 + 20 * number, number] = np.nan
+    table.loc[555, "c39"] = -999
+
+    def function(d):
+        return pd.DataFrame({"filled": d.c17.bfill(), "mended": d.c39.replace(-999, np.nan).bfill()}).ewm(span=5).mean()
+
+    assert blamed(audit_features(function, table)) == {"filled": 1, "mended": 1}
 
 
 def test_a_clean_report_says_what_it_did_not_check(table):
