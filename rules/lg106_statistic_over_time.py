@@ -51,7 +51,11 @@ from leakguard.lint.rule import Hit, Rule, Sign
 ALWAYS = ("GroupNorm", "group_norm", "InstanceNorm1d", "instance_norm", "GroupNormalization", "InstanceNormalization")
 LAYERS = (*ALWAYS, *facts.GLOBAL_POOLING, "LayerNorm", "LayerNormalization", "BatchNorm1d")
 HELP = "normalise within each step, or use a running statistic such as a cumulative mean, then retrain"
-TRIGGERS = [[Sign(" ".join(LAYERS).replace("LayerNorm ", "").replace(" BatchNorm1d", ""))], [Sign("LayerNorm BatchNorm1d", r"LayerNorm\(\s*[(\[]|track_running")], [Sign(" ".join(REDUCTIONS), r"(?:dim|axis|axes)\s*=|[(,]\s*-?[12]\s*[,)]"), Sign(facts.MODEL_WORDS)]]
+TRIGGERS = [
+    [Sign(" ".join(LAYERS).replace("LayerNorm ", "").replace(" BatchNorm1d", ""))],
+    [Sign("LayerNorm BatchNorm1d", r"LayerNorm\(\s*[(\[]|track_running")],
+    [Sign(" ".join(REDUCTIONS), r"(?:dim|axis|axes)\s*=|[(,]\s*-?[12]\s*[,)]"), Sign(facts.MODEL_WORDS)],
+]
 RULE = Rule("LG106", "statistic-over-time", "error", HELP, TRIGGERS, scope="model")
 
 

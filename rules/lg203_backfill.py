@@ -38,7 +38,15 @@ from leakguard.lint.rule import Hit, Rule, Sign
 BACKWARD = ("bfill", "backfill", "backward_fill")
 FORWARD = ("ffill", "pad", "forward_fill", "forward")
 BY_METHOD = ("fillna", "fill_null", "reindex", "asfreq", "reindex_like")
-TRIGGERS = [[Sign(" ".join((*BACKWARD, "interpolate", "interpolate_by")), r"fill\(|interpolate\w*\(|(?:method|strategy)[\"']?\s*[=:]|fillna\(")], [Sign(" ".join(BY_METHOD)), Sign("backward nearest")]]
+TRIGGERS = [
+    [
+        Sign(
+            " ".join((*BACKWARD, "interpolate", "interpolate_by")),
+            r"fill\(|interpolate\w*\(|(?:method|strategy)[\"']?\s*[=:]|fillna\(",
+        )
+    ],
+    [Sign(" ".join(BY_METHOD)), Sign("backward nearest")],
+]
 RULE = Rule("LG203", "backfill", "warning", "fill forward (`ffill`), or drop the rows that have no past", TRIGGERS)
 
 

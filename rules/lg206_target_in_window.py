@@ -47,7 +47,15 @@ LAG = frozenset(("lag", "lags", "lagged"))
 TARGETS = LABELS | {"sales", "demand", "load", "consumption", "count", "cnt", "quantity", "orders"}
 PRICES = frozenset(("close", "price", "return", "returns", "ret", "volume"))  # their labels are taken a row later
 HELP = "take each target from after its inputs: move the label index on, or `shift(1)` before the rolling window"
-TRIGGERS = [[Sign(" ".join(GENERATORS))], [Sign("rolling expanding ewm"), Sign("*lag*")], [Sign(" ".join(INCLUDES_ITS_ROW)), Sign("fit")], [Sign("range __getitem__ while", r"\[[^]\n]*[\w)]\s*-\s*\d\s*[],:]|\+\s*1\s*[],]"), Sign("append __getitem__ yield for", MOVING_SLICE)]]
+TRIGGERS = [
+    [Sign(" ".join(GENERATORS))],
+    [Sign("rolling expanding ewm"), Sign("*lag*")],
+    [Sign(" ".join(INCLUDES_ITS_ROW)), Sign("fit")],
+    [
+        Sign("range __getitem__ while", r"\[[^]\n]*[\w)]\s*-\s*\d\s*[],:]|\+\s*1\s*[],]"),
+        Sign("append __getitem__ yield for", MOVING_SLICE),
+    ],
+]
 RULE = Rule("LG206", "target-in-window", "error", HELP, TRIGGERS)
 
 
@@ -88,7 +96,9 @@ def _is_a_target(call: Value) -> bool:
 def _stays_put(call: Value) -> bool:
     """Whether neither the column nor the result is shifted."""
     later = (value for value, carried in fate(call).reached.items() if carried.columns is None)
-    return not (call.base is None or _moved(call.base) or "closed" in call.kwargs or any(v.is_call("shift") for v in later))
+    return not (
+        call.base is None or _moved(call.base) or "closed" in call.kwargs or any(v.is_call("shift") for v in later)
+    )
 
 
 def _unshifted(program: Program, fit: Value, labels: Value) -> Iterator[Hit]:

@@ -44,7 +44,10 @@ FOLDS = (
 )
 SEARCHES = (*SCORERS, "GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "BayesSearchCV")
 HELP = "split in time: `shuffle=False`, a cut at a date, or `TimeSeriesSplit`"
-TRIGGERS = [[Sign(" ".join(("train_test_split", "random_split", *FOLDS, *SEARCHES)))], [Sign(" ".join(SHUFFLES), r"(?:shuffle|permutation|randperm|sample|choice|rand)\("), SPLIT]]
+TRIGGERS = [
+    [Sign(" ".join(("train_test_split", "random_split", *FOLDS, *SEARCHES)))],
+    [Sign(" ".join(SHUFFLES), r"(?:shuffle|permutation|randperm|sample|choice|rand)\("), SPLIT],
+]
 RULE = Rule("LG302", "shuffled-split", "error", HELP, TRIGGERS)
 MIXES = "so the model trains on rows that come after those it is tested on"
 

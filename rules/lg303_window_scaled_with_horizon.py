@@ -30,17 +30,20 @@ from leakguard.lint.flow.values import Value, reach
 from leakguard.lint.model import statistics
 from leakguard.lint.model.columns import lineage, parts_of, sources
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.windows import MOVING_SLICE, is_window
+from leakguard.lint.model.windows import MOVING_SLICE, in_one_sample, is_window
 from leakguard.lint.rule import Hit, Rule, Sign
 
 HELP = "take the statistics from the history alone, and apply them to both parts"
-TRIGGERS = [[sign, Sign("*window* *seq* *sample* range __getitem__", rf"{MOVING_SLICE}|\[\s*:\s*,\s*:\s*[-\w]")] for sign in statistics.SIGNS]
+TRIGGERS = [
+    [sign, Sign("*window* *seq* *sample* range __getitem__", rf"{MOVING_SLICE}|\[\s*:\s*,\s*:\s*[-\w]")]
+    for sign in statistics.SIGNS
+]
 RULE = Rule("LG303", "window-scaled-with-horizon", "error", HELP, TRIGGERS)
 
 
 def check(program: Program) -> Iterator[Hit]:
     windows = [
-        (window, set(lineage(window.inputs)), set(lineage(window.targets)))
+        (window, set(in_one_sample(window.inputs)), set(in_one_sample(window.targets)))
         for window in program.windows
         if window.kind == "after"
     ]

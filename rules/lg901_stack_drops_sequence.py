@@ -28,7 +28,9 @@ from leakguard.lint.model.stacks import WORDS, stacked
 from leakguard.lint.rule import Hit, Rule, Sign
 
 TRIGGERS = [[Sign(WORDS)]]
-RULE = Rule("LG901", "stack-drops-sequence", "error", "pass `return_sequences=True`", TRIGGERS, default=False, scope="any")
+RULE = Rule(
+    "LG901", "stack-drops-sequence", "error", "pass `return_sequences=True`", TRIGGERS, default=False, scope="any"
+)
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -45,6 +45,8 @@ def check(
         "forecasting": forecasting,
     }
     survey = Survey(given, overrides, _listed(exclude), isolated)
+    if not (survey.found or write_baseline):
+        raise LeakguardError(f"{', '.join(given)}: found no .py or .ipynb file to check, outside what git ignores")
     first = survey.paths[0]
     settings = survey.settings_in(first if os.path.isdir(first) else os.path.dirname(first))
     if baseline is None and settings.path and settings.baseline:

@@ -13,7 +13,9 @@ _PROSE = (
 )
 _TOP_LEVEL = r"\n(?=[^\s)\]}])"
 _DEFINES = r"(?:async +)?(def|class) +(\w+)"
-_NAMED_ONLY = r"""__all__ *=[^])]*|(?:from +[\w.]+ +)?import +(?:\([^)]*|.*)|["'][A-Z][\w.]*["']"""  # naming is not using
+_NAMED_ONLY = (
+    r"""__all__ *=[^])]*|(?:from +[\w.]+ +)?import +(?:\([^)]*|.*)|["'][A-Z][\w.]*["']"""  # naming is not using
+)
 _ASSIGNS = r"(?m)^[ \t]*+([\w, .]++)(?::[^=\n]*+|\[[^\n=]*\] *)?=(?!.*,$)"
 _SPACES = bytes(c if c > 127 or chr(c).isalnum() or c == 95 else 32 for c in range(256))
 
@@ -42,7 +44,9 @@ def outline(text: str) -> Outline:
         if not (defined := defines(block)):
             if block.startswith(("import ", "from ")) or "import " in block:
                 aliases = re.findall(r"(\w+) +as +(\w+)", block)
-                found.blocks.extend(Block("alias", [alias.encode()], "", {name.encode()}) for name, alias in aliases if name != alias)
+                found.blocks.extend(
+                    Block("alias", [alias.encode()], "", {name.encode()}) for name, alias in aliases if name != alias
+                )
             rest += [block] * (not block.startswith(("import ", "from ")))
         elif defined[1] == "def":
             found.blocks.append(Block("function", [defined[2].encode()], block, _words(block)))

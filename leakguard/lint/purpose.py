@@ -14,6 +14,7 @@ from leakguard.lint.source import Place
 
 ENOUGH = 3
 MAX_NEIGHBOURS = 200  # files of a folder that are heard
+_MOST_REPEATS = {1: 1, -1: 1, 2: 1.25}  # no hint for forecasting is enough alone, however often it is said
 _BETWEEN_WORDS = r"[^\w\n]+|_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
 
 Term = tuple[float, str, int]  # its weight, negative if it speaks against; the words; their first line, or 0
@@ -36,7 +37,11 @@ def _patterns() -> list[tuple[int, re.Pattern[str]]]:
 
 def _stem(words: str) -> str:
     """Words with one stem are one piece of evidence. So is all talk of the next token, which translators share."""
-    return "token" if re.search("token|word|perplex|language|predict the next", words) and "emb" not in words else words[:6]
+    return (
+        "token"
+        if re.search("token|word|lm|gpt|perplex|language|predict the next", words) and "emb" not in words
+        else words[:6]
+    )
 
 
 def _spaced(text: str) -> str:
@@ -53,7 +58,8 @@ def _terms(text: str, code_lines: int) -> list[Term]:
         for matches in seen.values():
             line = spaced.count("\n", 0, matches[0].start()) + 1
             repeats = 1 + log2(len(matches)) / 2
-            terms.append((weight * repeats if abs(weight) > 1 else weight, matches[0][0], line * (line <= code_lines)))
+            repeats = min(repeats, _MOST_REPEATS.get(weight, repeats))
+            terms.append((weight * repeats, matches[0][0], line * (line <= code_lines)))
     return terms
 
 
@@ -80,7 +86,9 @@ class Judge:
         weights = [*(term[0] for term in best.values()), *(clue.weight for clue in clues)]
         # Weak words add up only so far: any large program has a few.
         pro, contra = (_total(side * weight for weight in weights) for side in (1, -1))
-        timed = (words for weight, words, _, _ in best.values() if weight > 0 and re.search(vocabulary.ABOUT_TIME, words))
+        timed = (
+            words for weight, words, _, _ in best.values() if weight > 0 and re.search(vocabulary.ABOUT_TIME, words)
+        )
         if not (any(timed) or any(clue.weight > 1 for clue in clues)):
             pro = min(pro, 1)
         if max(pro, contra) < ENOUGH:
@@ -108,7 +116,7 @@ class Judge:
 
     def purpose(self, path: str, entry: str, owners: Sequence[Place], clues: Sequence[Clue], of_model: bool) -> Purpose:
         """The purpose of the code in `path`, as run from `entry` through the definitions in `owners`."""
-        for owner in reversed(owners):
+        for owner in owners:
             if (verdict := self._definition(owner)) is not None:
                 return Purpose(verdict, owner._replace(column=0, end_line=owner.line, end_column=0), "its name says so")
         own, hints = self._weigh([path], [clue for clue in clues if clue.place.path == path])

@@ -66,7 +66,13 @@ def candidates(project: Project, checked: Sequence[str], rules: Sequence[Rule]) 
 
 def _rank(candidate: Candidate) -> tuple[object, ...]:
     mild = candidate.rule.severity != "error"
-    return bool(candidate.unknown), not candidate.informed, mild, candidate.place, candidate.entry != candidate.place.path
+    return (
+        bool(candidate.unknown),
+        not candidate.informed,
+        mild,
+        candidate.place,
+        candidate.entry != candidate.place.path,
+    )
 
 
 def _in_program(program: Program, entry: str, rules: Sequence[Rule]) -> Iterator[Candidate]:

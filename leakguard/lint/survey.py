@@ -22,16 +22,12 @@ class Survey:
         self._overrides, self._exclude, self._isolated = overrides, exclude, isolated
         self.settings_in = cache(self._settings_in)
         self._walk = cache(walk)
-        self.checked: dict[str, Settings] = {}
-        for path in self.paths:
-            found = self._files(path)
-            self.checked |= {file: settings for file in found if (settings := self.settings_of(file))}
+        self.found = [file for path in self.paths for file in self._files(path)]
+        self.checked = {file: settings for file in self.found if (settings := self.settings_of(file))}
 
     def _files(self, path: str) -> list[str]:
         if os.path.isdir(path):
-            if not (found := self._walk(path)):
-                raise LeakguardError(f"{shown(path)} holds no .py or .ipynb file that git does not ignore")
-            return found
+            return self._walk(path)
         if not os.path.isfile(path):
             raise LeakguardError(f"{shown(path)}: no such file or folder")
         if not is_source(path) and self.settings_of(path):

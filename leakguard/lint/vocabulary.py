@@ -12,7 +12,7 @@ FORECASTING = {
         r"next (?:token|word|char\w*|note|frame|step|value|time ?step)|(?:steps?|days?|hours?|weeks?|months?) ahead",
         r"(?:stock|price|load|demand|sales|power|traffic|weather|series|market|energy|flow|trend) predict\w*",
         r"predict\w* (?:the )?(?:future|next|tomorrow|stock|price)\w*|(?:n|num) (?:future|past|steps out|steps in)",
-        r"language model\w*|causal lm|time series split|s?arimax?|prophet|yfinance|ohlcv?|adj close|remaining useful",
+        r"language model\w*|causal lm|lm head|(?:nano|mini?)?gpt|time series split|s?arimax?|prophet|yfinance|ohlcv?|adj close|remaining useful",
         r"pr[eé]visions?|pron[oó]stico\w*|previs[aã]o|prognose\w*|vorhersage\w*|прогноз\w*|peramalan",
         r"(?:heure|jour|valeur|mois|semaine)s? (?:suivante?|prochaine?)s?|lendemain|prochaine? (?:heure|jour|valeur)s?",
         r"(?:时间序列|时序|负荷|股票|股价|价格|功率|销量|流量|风速|多步|单步|短期|长期|滚动)预测|预测(?:未来|下一|步长|长度)|预报|收盘价|语言模型",
@@ -45,17 +45,19 @@ OTHER = {
     ),
     FAIR: (
         r"sentences?|anomaly detection|audio|utterances?|tags|reviews?|tweets?|word embeddings?|bert|torchvision|cv2",
-        r"phrases?|句子|词向量|异常检测|识别",
+        r"classif(?:iers?|ication)|nb classes|phrases?|句子|词向量|异常检测|识别",
     ),
-    WEAK: (r"classif(?:ier|ication|y)|vocab\w*|tokeni[sz]er|images?|auto ?encoder|corpus|分类",),
+    WEAK: (r"classify|vocab\w*|tokeni[sz]er|images?|auto ?encoder|corpus|分类",),
 }
 
 # Steps and inputs of a forecaster too, so they do not settle what one class or function is for.
-ALSO_IN_FORECASTING = r"imputation|sentiment|segmentation|translat|denois|caption|housing|house|har|glove|插补|情感|图像"
+ALSO_IN_FORECASTING = (
+    r"imputation|sentiment|segmentation|translat|denois|caption|housing|house|har|glove|插补|情感|图像"
+)
 
 # Prices and sales are predicted from plain tables too: their words count only beside one of these, or beside a clue.
 ABOUT_TIME = (
-    r"cast|look|len|walk|back|auto|next|follow|prev|past|last|futur|ahead|steps|tomorrow|lang|lm|perplex|causal|series"
+    r"cast|look|len|walk|back|auto|next|follow|prev|past|last|futur|ahead|steps|tomorrow|lang|lm|gpt|perplex|causal|series"
     r"|arima|prophet|yfin|ohlc|close|useful|horizon|stock|ticker|trading|season|lag|window|early|hour|daily|weekly|month"
     r"|date|time|rolling|resample|day|pct|pr[eé]vis|pro[ng]|vorher|peram|suivant|prochain|demain|s[eé]rie|zeit|horaire"
     r"|journ|fen|fecha|прог|[时時期步未下报盘语负股窗历短长滚]|功率|流量|风|시계열"

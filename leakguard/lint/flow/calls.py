@@ -124,7 +124,13 @@ class Calls(Statements):
         seen = self.called[key]
         foreign = function.frame.source is not self.entry
         spent = self.fuel < 0 and (seen or (foreign and caller.root))
-        if recursive or spent or caller.depth >= MAX_DEPTH or seen >= MAX_REPEATS or (foreign and self._in_framework(function)):
+        if (
+            recursive
+            or spent
+            or caller.depth >= MAX_DEPTH
+            or seen >= MAX_REPEATS
+            or (foreign and self._in_framework(function))
+        ):
             return self.make("call", node, function.name, None, args, kwargs, data=function)
         self.called[key] += 1
         frame = self.frame = Frame(function.frame.source, Scope(function.data.scope), caller, node)

@@ -102,8 +102,9 @@ class Axes(dict[Value, Axis | None]):
         if is_torch(layer, *facts.TORCH_CONVOLUTION) and self.runs_along_time(use):
             return Axis(axis.origins, 2)
         if is_torch(layer, *facts.TORCH_ATTENTION):
-            loose = axis.index == 1 and facts.batch_first(layer) is not True and not axis.moved
-            return axis._replace(loose=loose or axis.loose, tuples=int(name == "MultiheadAttention"))
+            time_first = facts.batch_first(layer) is not True
+            axis = axis._replace(loose=axis.loose or (time_first and axis.index == 1), assumed=False)
+            return axis._replace(tuples=int(name == "MultiheadAttention"))
         if name in facts.DENSE:
             return None if axis.at(-1) else axis
         if name == "Embedding":
@@ -138,6 +139,8 @@ class Axes(dict[Value, Axis | None]):
         axis = self.get(subject) if subject else None
         if name in _NOT_TENSORS or name in _LOSES_TIME or name.endswith("_like"):
             return None
+        if value.op == "index" and name == "unpacked" and subject is not None and subject.op == "input":
+            return Axis(frozenset((value,)), assumed=True)  # one of several inputs
         if value.op == "index":
             return axis and self._indexed(axis, value.args[0])
         if name in PRODUCTS and value.op != "attr":
@@ -210,7 +213,7 @@ class Axes(dict[Value, Axis | None]):
                     return None
                 if axis.at(dimension) and steps(linear(part.args[0])):
                     return axis._replace(single=True, rank=2)
-            elif axis.at(dimension):
+            elif axis.at(dimension) or (axis.assumed and dimension == 0 and constant(part) == -1):
                 return axis._replace(single=True, rank=2) if steps(linear(part)) else None
             else:
                 index, rank = index - (dimension < axis.index), rank - 1

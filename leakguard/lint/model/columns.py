@@ -30,6 +30,12 @@ TAKE_AN_AXIS = listed("mean std min max median var ptp amin amax average nanmean
 STATISTICS = TAKE_AN_AXIS + listed("quantile percentile nanpercentile nanquantile")
 _KEEPS = listed("float int abs sqrt array item astype reshape values to_numpy tensor replace maximum round asarray")
 _ACCESSORS = listed("values loc iloc at iat ix T dt str")
+_KEEPS_COLUMNS = listed(
+    """dropna drop_nulls drop copy clone fillna ffill bfill interpolate replace clip round astype reset_index set_index
+    sort_values sort_index sort drop_duplicates head tail sample query filter with_columns lazy collect concat merge
+    merge_asof join get_dummies select_dtypes to_numpy to_pandas array asarray DataFrame reshape expand_dims tensor
+    from_numpy FloatTensor float transform fit_transform scale nan_to_num stack"""
+)
 _BLANKS = listed("zeros ones empty full arange")
 _CUTS_PAIRS = ("train_test_split", "temporal_train_test_split")
 
@@ -158,7 +164,7 @@ def _step(carried: Carried, user: Value) -> Carried | None:
         return None
     if op == "index":
         return _indexed(carried, user) if user.base is value else None
-    if op in ("slice", "input", "output", "text") or name in _DESCRIBES or user.lib in _ONLY_SHOWS:
+    if op in ("slice", "input", "output", "text", "fitted") or name in _DESCRIBES or user.lib in _ONLY_SHOWS:
         return None
     if columns and name in ("T", "transpose", "set_axis", "add_prefix", "add_suffix", "melt", "pivot", "pivot_table"):
         return Carried(user, frozenset(ANY), False)
@@ -171,7 +177,7 @@ def _step(carried: Carried, user: Value) -> Carried | None:
     if op == "dict" and columns is None:
         return Carried(user, frozenset(key for key, item in user.kwargs.items() if item is value) or None, sure)
     if op != "call":
-        return carried._replace(value=user)
+        return Carried(user, columns, sure and not (columns and op in ("item", "apply")))
     if _is_model_call(user) or _is_metric(user):
         return None
     if name in ("alias", "rename", "to_frame") and columns is None and (named := selection(user.arg(0, "name"))):
@@ -194,7 +200,7 @@ def _step(carried: Carried, user: Value) -> Carried | None:
         return _kept(carried, user, found._replace(names=found.names.union(*(each.names for each in rest if each))))
     if name == "rename" and (renamed := user.arg(0, "columns")) is not None and renamed.op == "dict":
         return Carried(user, frozenset(str(constant(renamed.kwargs.get(column), column)) for column in columns), sure)
-    return carried._replace(value=user)
+    return Carried(user, columns, sure and name in _KEEPS_COLUMNS)
 
 
 def _expression_column(expression: Value) -> frozenset[str]:

@@ -18,6 +18,7 @@ from leakguard.lint.model.columns import (
 )
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.splits import parts_behind, split_at
+from leakguard.lint.model.windows import in_one_sample
 from leakguard.lint.model.words import AHEAD, DATE_PARTS, KNOWN_AHEAD, LABELS, listed, says
 
 _PREPARES = frozenset(
@@ -36,7 +37,9 @@ _PREPARES = frozenset(
         "denoise",
     )
 )
-_FORECASTS = frozenset(listed("pred preds prediction predictions predicted forecast forecasts result results submission"))
+_FORECASTS = frozenset(
+    listed("pred preds prediction predictions predicted forecast forecasts result results submission")
+)
 _DRAWS = frozenset(
     ("plot", "scatter", "bar", "hist", "imshow", "lineplot", "fill_between", "Scatter", "line", "boxplot", "line_chart")
 )
@@ -53,7 +56,7 @@ def inside_a_window(call: Value) -> bool:
         return True
     if any(v.op in ("input", "batch") or (v.is_call(*PREDICTS) and not is_transformer(v.base)) for v in lineage(call)):
         return True
-    for value in reach((call,), lambda v: () if v.op == "list" and v.data else sources(v)):  # not once they are stacked
+    for value in in_one_sample(call):
         if value.op == "item" and value.base is not None and value.base.is_call("rolling", "expanding"):
             return True
         if value.op == "index" and (rows := parts_of(value.args[0])[0]).op == "slice" and steps(linear(rows.args[1])):

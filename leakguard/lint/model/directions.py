@@ -17,7 +17,10 @@ from leakguard.lint.rule import Sign
 _BY_POSITION = Sign("LSTM GRU RNN", r"\((?:[^(),=]++,){6}[^(),=]++[,)]|(?:LSTM|GRU|RNN)\(\*\w")
 _COUNTS_DOWN = r"flip|revers|::\s*-1|,\s*-1\s*,\s*-1\s*\)|-\s*[a-z]\s*(?:-\s*1\s*)?[],:]"
 BIDIRECTIONAL = [[Sign("*bidirectional*")], [_BY_POSITION]]
-REVERSED = [[Sign("go_backwards")], [Sign("*lstm* *gru* *rnn* *cell*"), Sign("forward call *flip* *revers* range", _COUNTS_DOWN)]]
+REVERSED = [
+    [Sign("go_backwards")],
+    [Sign("*lstm* *gru* *rnn* *cell*"), Sign("forward call *flip* *revers* range", _COUNTS_DOWN)],
+]
 SET_AT_RUN_TIME = (
     "whether this layer is bidirectional is decided at run time",
     "write the flag as a constant, or run `leakguard audit` on the trained model and add an ignore comment here",
@@ -36,8 +39,16 @@ class Backward(NamedTuple):
     def story(self) -> list[tuple[Value | None, str]]:
         elsewhere = self.switch is not None and not self.at.holds(self.switch)
         model = self.head.model
-        built = model if model is not None and model.op == "object" and isinstance(model.node, ast.Call) and not model.lib else None
-        return [(self.switch if elsewhere else None, "switched on here"), *self.head.story, (built, "the model is built here")]
+        built = (
+            model
+            if model is not None and model.op == "object" and isinstance(model.node, ast.Call) and not model.lib
+            else None
+        )
+        return [
+            (self.switch if elsewhere else None, "switched on here"),
+            *self.head.story,
+            (built, "the model is built here"),
+        ]
 
 
 def _head(program: Program, uses: list[Use]) -> Head:
@@ -53,8 +64,8 @@ def bidirectional(program: Program) -> Iterator[Backward]:
         if layer.lib == "torch" and (flag := setting(layer, "bidirectional")) is not None:
             switch = switched_on(flag)
             unknown = [each for each in options(flag) if each.op != "const" and not _is_left_open(each)]
-            if switch or unknown:
-                named = re.search(_NAMED_BIDIRECTIONAL, " ".join(_names(layer)))
+            named = re.search(_NAMED_BIDIRECTIONAL, " ".join(_names(layer)))
+            if switch or unknown or (named and any(each.op != "const" for each in options(flag))):
                 head = _head(program, program.uses_of(layer))
                 yield Backward(
                     layer, head, layer.cause if layer.holds(switch) and layer.cause else switch, not (switch or named)
@@ -62,10 +73,8 @@ def bidirectional(program: Program) -> Iterator[Backward]:
 
 
 def _is_left_open(flag: Value) -> bool:
-    """An option of a function that nothing calls: whoever passes it is checked then."""
-    while flag.op in ("index", "attr") and flag.base is not None and flag.base.op == "param" and flag.base.name == "**":
-        flag = flag.base
-    return flag.op == "param"
+    """An option that nothing in sight passes: whoever comes to pass it is checked then."""
+    return flag.op == "param" or isinstance(flag.node, ast.arg)
 
 
 def _names(layer: Value) -> Iterator[str]:

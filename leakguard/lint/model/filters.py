@@ -10,7 +10,16 @@ _BY_LIBRARY = {
         *("filtfilt", "sosfiltfilt", "savgol_filter", "medfilt", "wiener", "hilbert", "detrend", "gaussian_filter"),
         *("gaussian_filter1d", "uniform_filter", "uniform_filter1d", "median_filter", "UnivariateSpline", "convolve1d"),
     ),
-    "statsmodels": ("seasonal_decompose", "STL", "MSTL", "hpfilter", "bkfilter", "cffilter", "lowess", "convolution_filter"),
+    "statsmodels": (
+        "seasonal_decompose",
+        "STL",
+        "MSTL",
+        "hpfilter",
+        "bkfilter",
+        "cffilter",
+        "lowess",
+        "convolution_filter",
+    ),
     "numpy": ("gradient",),
     "pywt": ("wavedec", "dwt", "swt", "cwt", "WaveletPacket", "mra"),
     "skimage": ("denoise_wavelet", "denoise_tv_chambolle"),
@@ -20,7 +29,17 @@ _BY_LIBRARY = {
 }
 _CONVOLUTIONS = ("convolve", "fftconvolve", "oaconvolve")
 # Objects that decompose a series when called, or through one of these methods.
-_DECOMPOSERS = ("EMD", "EEMD", "CEEMDAN", "CEEMD", "ICEEMDAN", "VMD", "EWT", "SingularSpectrumAnalysis", "VmdTransformer")
+_DECOMPOSERS = (
+    "EMD",
+    "EEMD",
+    "CEEMDAN",
+    "CEEMD",
+    "ICEEMDAN",
+    "VMD",
+    "EWT",
+    "SingularSpectrumAnalysis",
+    "VmdTransformer",
+)
 _METHODS = ("emd", "eemd", "ceemdan", "decompose", "fit_transform")
 _ONE_SIDED = {"two_sided": False, "nsides": 1}
 _FUNCTIONS = tuple(name for names in _BY_LIBRARY.values() for name in names)

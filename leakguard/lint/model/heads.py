@@ -30,7 +30,7 @@ class Head(NamedTuple):
     @property
     def story(self) -> list[tuple[Value | None, str]]:
         told = [(self.output if self.per_step else None, "the model has an output for each step")]
-        if self.targets is not None and (self.per_step or self.targets.kind == "after"):
+        if self.targets is not None and (self.per_step or self.targets.kind != "shifted"):
             told.append((self.targets.targets, LABEL[self.targets.kind]))
         return told
 
@@ -78,11 +78,15 @@ def _forecasts(outputs: Sequence[Value]) -> list[Value]:
 def _last_made(below: Sequence[Value]) -> list[Value]:
     """Without a model object: what a builder function returns, or the last tensors made."""
     returned = [part for each in below if each.op == "returned" for part in members(each.args[0])[:1]]
-    unused = [each for each in below if not each.users and (each is below[0] or each.name in (*DENSE, "TimeDistributed"))]
+    unused = [
+        each for each in below if not each.users and (each is below[0] or each.name in (*DENSE, "TimeDistributed"))
+    ]
     return returned or unused
 
 
-def targets_of(program: Program, outputs: Sequence[Value] = (), origins: frozenset[Value] = frozenset()) -> Window | None:
+def targets_of(
+    program: Program, outputs: Sequence[Value] = (), origins: frozenset[Value] = frozenset()
+) -> Window | None:
     """How the windows that this model is fed are cut."""
     windows = [window for window in program.windows if window.kind != "inside"]
     if len({window.kind for window in windows}) > 1:

@@ -16,13 +16,14 @@ def lookahead(use: Use, axes: Axes) -> float:
     pooling = "pool" in layer.name.lower()
     if (kernel is None and layer.name != "conv1d") or estimate(stride, 2 if pooling else 1) != 1:
         return 0
-    span = estimate(setting(layer, "dilation") or setting(layer, "dilation_rate"), 1) * (estimate(kernel, 3) - 1)
+    dilation = setting(layer, "dilation") or setting(layer, "dilation_rate")
+    span = estimate(dilation, 1) * (estimate(kernel, 3) - 1)
     padding = setting(layer, "padding")
     left, right = _padded_by_hand(use.input)
     if "same" in [str(word).lower() for word in constants(padding)]:
         left, right = left + span // 2, right + span - span // 2
     elif padding is not None and not any(isinstance(word, str) for word in constants(padding)):
-        if not _is_comparable(padding, kernel):
+        if not _unknowns(kernel) <= _unknowns(padding) <= _unknowns(kernel, dilation):
             return 0
         left, right = left + estimate(padding, 0), right + estimate(padding, 0)
     dropped_left, dropped_right = _trimmed(use.result, axes)
@@ -31,17 +32,11 @@ def lookahead(use: Use, axes: Axes) -> float:
     return span - left + dropped_left
 
 
-def _is_comparable(padding: Value, kernel: Value | None) -> bool:
-    """Both are constants, or the padding is computed from the same unknown as the kernel."""
-    leaves = {
-        each
-        for each in reach((padding,), lambda v: v.args if v.op in ("binop", "list", "phi") or v.is_call("int") else ())
-    }
-    if kernel is not None and (
-        kernel in leaves or (kernel.name and any(each.name == kernel.name and each.op == kernel.op for each in leaves))
-    ):
-        return True
-    return kernel is not None and all(each.op in ("const", "list", "phi") for each in (*leaves, kernel, *kernel.args))
+def _unknowns(*sizes: Value | None) -> set[object]:
+    """The padding can be compared with the kernel only if it has no unknown of its own."""
+    parts = reach(filter(None, sizes), lambda v: v.args if v.op in ("binop", "list", "phi") or v.is_call("int") else ())
+    leaves = (each for each in parts if each.op not in ("binop", "list", "phi", "const") and not each.is_call("int"))
+    return {each.name if each.op == "attr" else each for each in leaves}
 
 
 def _padded_by_hand(given: Value | None) -> tuple[float, float]:

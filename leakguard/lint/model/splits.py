@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, options, reach
 from leakguard.lint.model.arithmetic import linear, steps
-from leakguard.lint.model.columns import FITS, is_everything, parts_of, picked_columns, sources
+from leakguard.lint.model.columns import FITS, STATISTICS, is_everything, parts_of, picked_columns, sources
 from leakguard.lint.model.words import HELD_OUT, TEST, TRAIN, VALIDATION, says
 from leakguard.lint.rule import Sign
 
@@ -39,9 +39,13 @@ def _first_roles(value: Value) -> frozenset[str]:
 
     def onward(each: Value) -> Iterator[Value]:
         if not each.names:
-            yield from (user for user in each.users if each in sources(user) and user.name != "tuple")
+            yield from (user for user in each.users if each in sources(user) and _converts(user))
 
     return frozenset().union(*(_named_roles(each.names[:3]) for each in reach((value,), onward)))
+
+
+def _converts(value: Value) -> bool:
+    return value.name != "tuple" and value.op != "binop" and not value.is_call(*STATISTICS, "sum")
 
 
 def table_of(index: Value) -> Value:
@@ -65,7 +69,11 @@ def row_cut(value: Value) -> Value | None:
         bounds = [bound for bound in rows.args[:2] if constant(bound, 0) is not None]
         trims = all(isinstance(constant(bound), int) and abs(bound.data) < 3 for bound in bounds)
         return None if trims or any(steps(linear(bound)) for bound in bounds) else rows
-    if rows.is_call("notna", "notnull", "isfinite", "dropna") or rows.name == "Invert" and rows.args[0].is_call("isna", "isnull", "isnan"):
+    if (
+        rows.is_call("notna", "notnull", "isfinite", "dropna")
+        or rows.name == "Invert"
+        and rows.args[0].is_call("isna", "isnull", "isnan")
+    ):
         return None
     return None if steps(linear(rows)) and not _named_roles(rows.names) else rows
 

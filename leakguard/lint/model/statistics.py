@@ -9,11 +9,16 @@ from leakguard.lint.model.program import Program
 from leakguard.lint.model.words import listed
 from leakguard.lint.rule import Sign
 
-_SCALING = listed("scale minmax_scale robust_scale maxabs_scale zscore quantile_transform power_transform winsorize qcut")
+_SCALING = listed(
+    "scale minmax_scale robust_scale maxabs_scale zscore quantile_transform power_transform winsorize qcut"
+)
 _FITTING = listed("fit fit_transform adapt")
 SIGNS = (
     Sign(" ".join(STATISTICS), r"[\w)\]]\s*(?:/|-)=?\s*[\w(]|fill|clip|transform|map"),
-    Sign(" ".join((*_SCALING, *_FITTING)), r"(?i)scal|zscore|transform|imput|pca|adapt|winsor|qcut|norm|sc\w?\.fit|select|svd"),
+    Sign(
+        " ".join((*_SCALING, *_FITTING)),
+        r"(?i)scal|zscore|transform|imput|pca|adapt|winsor|qcut|norm|sc\w?\.fit|select|svd",
+    ),
 )
 _MOVING = listed("rolling expanding ewm resample")
 _APPLIES = listed("fillna fill_null fill_nan clip sub div divide subtract nan_to_num")
@@ -42,7 +47,9 @@ def fitted(program: Program) -> Iterator[Fitted]:
 
 
 def _transformed(fit: Value) -> list[Value]:
-    holders = reach((fit,), lambda v: (u for u in v.users if u.op in ("fitted", "phi", "list", "dict", "item", "index")))
+    holders = reach(
+        (fit,), lambda v: (u for u in v.users if u.op in ("fitted", "phi", "list", "dict", "item", "index"))
+    )
     calls = (user for each in holders for user in each.users if user.base is each)
     return [fit] * (fit.name == "fit_transform") + [c for c in calls if c.is_call("transform") or c.op == "apply"]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from leakguard.lint.flow.values import constant
 from leakguard.lint.model.arithmetic import sign
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.windows import LABEL
+from leakguard.lint.model.windows import LABEL, is_label
 from leakguard.lint.source import Place
 
 _REGRESSION_LOSSES = ("mse", "mae", "mean_squared_error", "mean_absolute_error", "huber", "mape")
@@ -29,9 +29,9 @@ def clues(program: Program) -> Iterator[Clue]:
 
 def _clues(program: Program) -> Iterator[Clue]:
     for window in program.windows:
-        if window.kind != "inside":
+        if window.kind in ("shifted", "after"):
             # Shifted targets also train a translator's decoder, so words can outweigh them.
-            yield Clue(3 if window.kind == "shifted" else 4, window.targets.place, LABEL[window.kind])
+            yield Clue(3 if window.kind == "shifted" else 4 if is_label(window) else 2, window.targets.place, LABEL[window.kind])
     for call in program.calls("shift"):
         if sign(call.option(0, "periods", "n")) in (1, -1):
             yield Clue(2, call.place, "rows are shifted in time")

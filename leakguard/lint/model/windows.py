@@ -11,15 +11,16 @@ from leakguard.lint.model.words import FEATURES, HELD_OUT, LABELS, TRAIN, says
 
 GENERATORS = ("timeseries_dataset_from_array", "TimeseriesGenerator")
 MOVING_SLICE = r"\[(?:\s*:\s*,)?[\s(]*+(\w++)[^]\n:]*+:[^]\n]*\b\1\b|\[\s*\w+\s*:\s*\w*end|\[\s*\w*start\w*\s*:\s*\w"  # x[i : i + n]
-Kind = Literal["shifted", "after", "inside"]
+Kind = Literal["shifted", "after", "inside", "single"]
 LABEL = {
     "shifted": "targets are the inputs shifted ahead, one for each step",
     "after": "targets lie after the input window",
+    "single": "each sample is one step long",
 }
 
 
 class Window(NamedTuple):
-    kind: Kind  # targets are the window moved ahead, lie after it, or lie inside it
+    kind: Kind  # targets are the window moved ahead, lie after it or inside it; or it has one step
     inputs: Value
     targets: Value
 
@@ -44,6 +45,8 @@ def find_windows(values: Sequence[Value]) -> list[Window]:
                 fixed.setdefault((base or value.base, dimension), []).append((value, rows))
         elif value.is_call(*GENERATORS):
             found += _generated(value)
+        elif value.is_call("reshape") and says(value.names[:1], FEATURES) and _has_one_step(value):
+            found.append(Window("single", value, value))
         elif value.is_call("cat", "concat", "concatenate") and says(value.names[:1], LABELS) and value.args:
             first = members(value.args[0])[0] if members(value.args[0]) else value
             if first.op == "index" and first.base and constant(next(iter(_rows(first)[0].args), None)) == 1:
@@ -55,6 +58,11 @@ def find_windows(values: Sequence[Value]) -> list[Window]:
             w for pair in permutations(slices[:12], 2) if (w := _complementary(base, dimension, *pair[0], *pair[1]))
         )
     return found
+
+
+def _has_one_step(reshape: Value) -> bool:
+    sizes = [size for part in reshape.inputs[1:] for size in members(part)]
+    return len(sizes) == 3 and constant(sizes[1]) == 1
 
 
 def _rows(index: Value) -> tuple[Value, int]:
@@ -114,8 +122,8 @@ def _compared(window: _Cut, target: _Cut) -> Window | None:
         kind = "after"  # the overlap is a decoder's start token
     else:
         return None
-    if len(window.stop) == len(window.start) and add(window.stop, window.start, -1) == {1: 1}:
-        return None
+    if add(window.stop, window.start, -1) in ({}, {1: 1}):
+        return None  # one row, or a mini-batch: `x[i * n : (i + 1) * n]`
     return Window(kind, window.value, target.value) if _may_be_pair(window.value, target.value) else None
 
 
@@ -124,7 +132,8 @@ def _complementary(base: Value, dimension: int, first: Value, head: Value, secon
     if head.op != "slice" or constant(head.args[0], 1) or constant(head.args[1], 0) is None:
         return None
     stop, start = linear(head.args[1]), linear(tail.args[0] if tail.op == "slice" else tail)
-    if not start or not _may_be_pair(first, second) or not _roles(second) & {"label", "paired"}:
+    fed = dimension == 1 and any(user.op == "input" for user in first.users)
+    if not start or not _may_be_pair(first, second) or not (fed or _roles(second) & {"label", "paired"}):
         return None
     if sign(head.args[1]) == -1 and start == add({}, stop, -1) and constant(tail.args[1], 0) is None:
         return Window("shifted", first, second)
@@ -163,16 +172,21 @@ def _carriers(value: Value) -> Iterator[Value]:
 def _may_be_pair(inputs: Value, targets: Value) -> bool:
     if any(user.op == "binop" and user in targets.users for user in inputs.users):
         return False  # a difference of neighbours
+    if says(inputs.names[:1], TRAIN | HELD_OUT) and says(inputs.names[:1], TRAIN) != says(targets.names[:1], TRAIN):
+        return not says(targets.names[:1], TRAIN | HELD_OUT)  # two parts of a split
     given, wanted = _roles(inputs), _roles(targets)
-    return (
-        "label" not in given - {"feature"} or "feature" in given or ("label" in wanted and "feature" not in wanted)
-        if wanted != {"feature"}
-        else False
-    )
+    if "feature" in wanted and "label" not in wanted:
+        return False
+    return "label" not in given or "feature" in given or "label" in wanted
 
 
 def is_label(window: Window) -> bool:
     return window.targets.op == "call" or bool(_roles(window.targets) & {"label", "paired"})
+
+
+def in_one_sample(value: Value) -> Iterator[Value]:
+    """The value and what it comes from, back to where a loop's samples were stacked."""
+    return reach((value,), lambda each: () if each.op == "list" and each.data else sources(each))
 
 
 def is_window(value: Value) -> bool:
