@@ -89,7 +89,7 @@ def test_a_table_is_converted_to_the_library_that_the_function_names(table):
 
 
 def test_a_missing_library_is_named(table, monkeypatch):
-    def in_polars(d: "pl.DataFrame"):
+    def in_polars(d: "polars.DataFrame"):  # noqa: F821
         return d
 
     monkeypatch.setitem(sys.modules, "polars", None)
