@@ -4,7 +4,8 @@ import glob
 import gzip
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
@@ -54,12 +55,15 @@ class Table:
         return find_column(name, self.columns, self.name)
 
     def kind(self, column: str) -> str:
-        """One of "number", "time", "empty" and "text". Mostly numbers count as numbers, so that the rest is named."""
+        """One of "number", "time", "empty" and "text". A column is what most of it is, so that the rest is named."""
         quoted, stored = _quoted(column), self._type(column)
         known, numeric = self._one(f"count({quoted}), count(try_cast({quoted}::varchar as double))")
         if not known:
             return "empty"
         if stored.startswith(("DATE", "TIMESTAMP")):
+            return "time"
+        (times,) = self._one(f"count(try_cast({quoted}::varchar as timestamp))") if stored == "VARCHAR" else (0,)
+        if 2 * times > known:
             return "time"
         return "number" if stored == "BOOLEAN" or 2 * numeric > known else "text"
 
@@ -137,7 +141,7 @@ def read_table(path: str | os.PathLike[str]) -> Table:
             with TemporaryDirectory() as folder, opener(path, "rt", encoding="utf-8-sig") as lines:
                 copy = os.path.join(folder, "table.csv")  # DuckDB stops at mixed line ends and lines of spaces
                 with open(copy, "w", encoding="utf-8") as file:
-                    file.writelines("\n" if line.isspace() else line for line in lines)
+                    file.writelines("\n" if line.isspace() else line for line in _from_header(lines))
                 _read_csv(database, glob.escape(copy))
     except (duckdb.Error, OSError, EOFError, UnicodeError) as error:
         cause = " ".join(re.split("Possible|The search space", str(error))[0].split())[:300].rstrip(".")
@@ -148,6 +152,14 @@ def read_table(path: str | os.PathLike[str]) -> Table:
     if not len(table):
         raise LeakguardError(f"{name} has no rows")
     return table
+
+
+def _from_header(lines: Iterator[str]) -> Iterator[str]:
+    """Without an export's title lines: the header is the fullest line above the first that holds a number."""
+    top = list(islice(lines, 20))
+    rows = [[text for cell in re.split("[,;\t|]", line) if (text := cell.strip(' "\n'))] for line in top]
+    first = next((n for n, row in enumerate(rows) if any(re.match(r"[-+]?\.?\d", cell) for cell in row)), 0)
+    return chain(top[max(range(first), key=lambda n: len(rows[n]), default=0) :], lines)
 
 
 def from_frame(frame: Any) -> Table:
@@ -167,17 +179,33 @@ def _read_csv(database: Any, pattern: str) -> None:
     )
     relation = database.table("t")
     columns = dict(zip(relation.columns, map(str, relation.types), strict=True))
+    texts = [column for column, stored in columns.items() if stored == "VARCHAR"]
+    for quoted in map(_quoted, texts):
+        database.execute(
+            f"update t set {quoted} = if(list_contains(?, trim({quoted})), null, trim({quoted}))", [_MISSING]
+        )
     if len(columns) > 1:
         database.execute(f"delete from t where {' and '.join(f'{_quoted(c)} is null' for c in columns)}")
-    for column, stored in columns.items():
+    for column in texts:
         quoted = _quoted(column)
-        if stored != "VARCHAR":
-            continue
         (first,) = database.execute(f"select any_value({quoted}) from t").fetchall()[0]
         if first is None and column.removeprefix("column").isdigit() and len(columns) > 1:
             database.execute(f"alter table t drop column {quoted}")
-        elif first is not None and (parsed := _as_time(database, f"trim({quoted})", first.strip())):
+        elif first is not None and (parsed := _as_number(database, quoted)):
+            database.execute(f"alter table t alter {quoted} type double using {parsed}")
+        elif first is not None and (parsed := _as_time(database, quoted, first)):
             database.execute(f"alter table t alter {quoted} type timestamp using {parsed}")
+
+
+def _as_number(database: Any, text: str) -> str | None:
+    """The expression that reads this text as numbers. 1,234 alone could be two numbers, and 007 is a label."""
+    plain, commas, decimal = database.execute(
+        f"select bool_and(try_cast({text} as double) is not null and not regexp_matches({text}, '^0\\d')),"
+        f" bool_and(regexp_full_match({text}, '[-+]?\\d+(,\\d+)?')),"
+        f" bool_or(regexp_matches({text}, ',(\\d{{1,2}}|\\d{{4,}})$|^[-+]?(0|\\d{{4,}}),'))"
+        f" from t where {text} is not null"
+    ).fetchall()[0]
+    return f"replace({text}, ',', '.')::double" if plain or (commas and decimal) else None
 
 
 def _as_time(database: Any, text: str, first: str) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from leakguard.auditor.arrays import Array
-from leakguard.report import Notice, Report, Severity, Span
+from leakguard.report import Exit, Notice, Report, Severity, Span
 
 KINDS: dict[str, tuple[Severity, str]] = {
     "reads-future": ("error", "An output depends on inputs from after the step at which it is issued."),
@@ -244,6 +244,11 @@ class SuiteReport(Report):
             "audits": audits,
             "failed": [failure._asdict() for failure in self.failed],
         }
+
+    @property
+    def exit_code(self) -> int:
+        """An entry may set its own `fail-on`."""
+        return int(Exit.FOUND) if any(audit.exit_code == Exit.FOUND for audit in self.audits) else super().exit_code
 
     def notices(self) -> list[Notice]:
         summary = "An audit could not be run."

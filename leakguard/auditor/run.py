@@ -27,7 +27,10 @@ def run_audit(source: Any, options: Options) -> AuditReport:
         try:
             _examine(_setting(model, options, report), options, report)
         except LeakguardError as error:
-            raise LeakguardError(str(error) if name in str(error) else f"{name}: {error}") from error
+            named = name in str(error) or (
+                isinstance(options.data, str) and shown(options.path(options.data)) in str(error)
+            )
+            raise LeakguardError(str(error) if named else f"{name}: {error}") from error
     return report
 
 

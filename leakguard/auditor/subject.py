@@ -57,7 +57,7 @@ class Subject:
             raise LeakguardError(f"the model gives no output for each window: for {self.small} it returned {shapes}")
         self._unfold(batch, outputs)
         steps = batch[self.main].shape[1]
-        values = sum(a[0].size for a in batch.values()) + sum(a.size for a in outputs.values()) // self.small
+        values = 4 * (sum(a[0].size for a in batch.values()) + sum(a.size for a in outputs.values()) // self.small)
         self.rows = self.fixed or int(np.clip(_CHUNK_VALUES // (values + steps**2), 4, _MOST_ROWS))
 
     def _unfold(self, batch: Batch, outputs: Batch) -> None:

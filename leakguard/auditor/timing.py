@@ -163,13 +163,10 @@ class Reader:
             if not candidates:
                 where = "after" if link.start >= self.pool[main].shape[1] else "at the end of"
                 return Reading("horizon", f"the targets lie {where} their window")
-        elif timing:
-            return Reading("per-step", "the output's length follows the input's", timing)
-        return (
-            self._by_influence(candidates)
-            if not timing
-            else Reading("per-step", "a decoder makes one output for each of its steps", timing)
-        )
+        if timing:
+            whose = "the input's" if main in timing.inputs else f"that of '{timing.inputs[0]}'"
+            return Reading("per-step", f"the output's length follows {whose}", timing)
+        return self._by_influence(candidates)
 
     def _by_data(self, name: str, timing: Timing | None, alignment: Alignment, link: Link) -> Reading | None:
         steps = self.pool[self.subject.main].shape[1]

@@ -50,7 +50,10 @@ def surprise(steps: Array) -> Array:
     single = counts(steps)
     nats = -np.log(single / steps.size)
     sequel = -np.log(counts(steps[:, :-1] * _ODD + steps[:, 1:]) / single[:, :-1])
-    nats[:, 1:] = np.maximum(nats[:, 1:], sequel) * (steps[:, 1:] != steps[:, :-1])
+    moves = steps[:, 1:] != steps[:, :-1]
+    values, pairs = (len(np.unique(part[moves])) for part in (steps[:, 1:], steps[:, :-1] * _ODD + steps[:, 1:]))
+    never_return = values >= 20 and pairs < 1.02 * values  # real numbers, however long each is held
+    nats[:, 1:] = np.maximum(np.maximum(nats[:, 1:], sequel), 12 * never_return) * moves
     return np.asarray(nats)
 
 

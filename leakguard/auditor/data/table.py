@@ -1,6 +1,7 @@
 """A CSV or Parquet table, cut into windows."""
 
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from leakguard.auditor.data.windows import Rows, Windows
 from leakguard.auditor.options import Options
 from leakguard.errors import LeakguardError
 
+_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0|column0+")  # row numbers, as pandas saves them
 SCALES = ("none", "standard", "minmax")
 
 
@@ -58,7 +60,9 @@ class Series:
         time = table.find(options.time) if options.time else next((c for c in kinds if kinds[c] == "time"), None)
         self.order = self._in_time_order(time)
         named = [table.find(column) for column in options.columns]
-        numeric = [column for column in kinds if kinds[column] == "number" and column != time]
+        numeric = [
+            column for column in kinds if kinds[column] == "number" and column != time and not _INDEX.fullmatch(column)
+        ]
         self.choices = [named] if named else [[self.target], numeric][: 1 + (len(numeric) > 1)]
 
     def _in_time_order(self, column: str | None) -> Array:
@@ -89,7 +93,7 @@ class Series:
                 "fill the missing values as you do in training"
             )
         dropped = len(values) - (stop - start)
-        return values[start:stop], [f"{dropped:,} incomplete rows at the table's ends were left out."] * bool(dropped)
+        return values[start:stop], [f"Incomplete rows at the table's ends were left out: {dropped:,}."] * bool(dropped)
 
     def windows(self, name: str, values: Array, columns: list[str], steps: int, due: Array | None = None) -> Windows:
         """One window for each row at which one can start. `due` holds the steps of its targets."""

@@ -10,7 +10,7 @@ from leakguard.auditor.arrays import Array, Batch, spread
 from leakguard.errors import LeakguardError
 
 MOST_SCORED = 10_000
-_MOST_VALUES = 12_000_000  # held in memory at once
+_MOST_VALUES = 6_000_000  # held in memory at once
 
 
 class Rows(Protocol):
