@@ -35,7 +35,7 @@ size cannot be made to follow, there is no fix.
 
 from collections.abc import Iterator
 
-from leakguard.lint.model.directions import BIDIRECTIONAL, SET_AT_RUN_TIME, bidirectional
+from leakguard.lint.model.directions import BIDIRECTIONAL, bidirectional
 from leakguard.lint.model.one_way import one_way
 from leakguard.lint.model.program import Program
 from leakguard.lint.rule import Hit, Rule
@@ -47,8 +47,6 @@ RULE = Rule("LG101", "bidirectional-per-step", "error", HELP, TRIGGERS, scope="m
 
 def check(program: Program) -> Iterator[Hit]:
     for found in bidirectional(program):
-        if found.head.per_step and found.unknown:
-            yield Hit(found.at, SET_AT_RUN_TIME[0], unknown=SET_AT_RUN_TIME[1])
-        elif found.head.per_step:
+        if found.head.per_step:
             message = "this bidirectional layer reads later steps, and each step has an output: it sees the answer"
-            yield Hit(found.at, message, found.story, one_way(program, found), found.head.targets is not None)
+            yield found.hit(message, one_way(program, found.at))

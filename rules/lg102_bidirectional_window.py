@@ -46,7 +46,6 @@ from collections.abc import Iterator
 from leakguard.lint.model.directions import (
     BIDIRECTIONAL,
     REVERSED,
-    SET_AT_RUN_TIME,
     bidirectional,
     reversed_by_hand,
 )
@@ -55,8 +54,8 @@ from leakguard.lint.model.program import Program
 from leakguard.lint.rule import Hit, Rule
 
 HELP = (
-    "confirm with `leakguard audit MODEL --data windows.npz`, then allow it with `# leakguard: ignore[LG102] the reason`;"
-    " or use a forward-only layer and retrain"
+    "confirm with `leakguard audit MODEL --data windows.npz`, then allow it with"
+    " `# leakguard: ignore[LG102] the reason`; or use a forward-only layer and retrain"
 )
 TRIGGERS = BIDIRECTIONAL + REVERSED
 RULE = Rule("LG102", "bidirectional-window", "warning", HELP, TRIGGERS, scope="model", family="LG10x", insists=True)
@@ -64,10 +63,6 @@ RULE = Rule("LG102", "bidirectional-window", "warning", HELP, TRIGGERS, scope="m
 
 def check(program: Program) -> Iterator[Hit]:
     for found in (*bidirectional(program), *reversed_by_hand(program)):
-        if found.head.per_step or not found.paired:
-            continue
-        if found.unknown:
-            yield Hit(found.at, SET_AT_RUN_TIME[0], unknown=SET_AT_RUN_TIME[1])
-        else:
-            message = "bidirectional layer in forecasting code; it reads only its window, which is no leak if that is all past"
-            yield Hit(found.at, message, found.story, one_way(program, found), found.head.targets is not None)
+        if found.paired and not found.head.per_step:
+            message = "bidirectional layer in forecasting code; over a past window this is no leak in itself"
+            yield found.hit(message, one_way(program, found.at))

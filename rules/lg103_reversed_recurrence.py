@@ -41,5 +41,4 @@ RULE = Rule("LG103", "reversed-recurrence", "error", HELP, TRIGGERS, scope="mode
 def check(program: Program) -> Iterator[Hit]:
     for found in reversed_by_hand(program):
         if found.head.per_step:
-            message = "this runs a recurrent layer from the last step to the first, and each step has an output"
-            yield Hit(found.at, message, found.story, informed=found.head.targets is not None)
+            yield found.hit("this runs a recurrent layer from the last step to the first, and each step has an output")

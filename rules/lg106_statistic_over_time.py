@@ -52,8 +52,8 @@ ALWAYS = ("GroupNorm", "group_norm", "InstanceNorm1d", "instance_norm", "GroupNo
 LAYERS = (*ALWAYS, *facts.GLOBAL_POOLING, "LayerNorm", "LayerNormalization", "BatchNorm1d")
 HELP = "normalise within each step, or use a running statistic such as a cumulative mean, then retrain"
 TRIGGERS = [
-    [Sign(" ".join(LAYERS).replace("LayerNorm ", "").replace(" BatchNorm1d", ""))],
-    [Sign("LayerNorm BatchNorm1d", r"LayerNorm\(\s*[(\[]|track_running")],
+    [Sign(" ".join((*ALWAYS, *facts.GLOBAL_POOLING)))],
+    [Sign("LayerNorm LayerNormalization BatchNorm1d", r"LayerNorm\((?!\w+\))|zation\([^)]|track_running")],
     [Sign(" ".join(REDUCTIONS), r"(?:dim|axis|axes)\s*=|[(,]\s*-?[12]\s*[,)]"), Sign(facts.MODEL_WORDS)],
 ]
 RULE = Rule("LG106", "statistic-over-time", "error", HELP, TRIGGERS, scope="model")
@@ -74,7 +74,7 @@ def _spans_time(program: Program, use: Use) -> bool:
     if axis is None or axis.single or axis.merged:
         return False
     if layer.name == "LayerNorm":
-        return not axis.assumed and axis.index >= axis.rank - len(members(layer.arg(0, "normalized_shape")))
+        return not axis.assumed and axis.time >= axis.rank - len(members(layer.arg(0, "normalized_shape")))
     if layer.name == "LayerNormalization":
         return any(axis.at(constant(each)) for each in members(layer.arg(0, "axis")))
     if layer.name == "BatchNorm1d":

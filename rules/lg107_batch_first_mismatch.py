@@ -1,8 +1,8 @@
 """Batch-first data fed to a PyTorch layer that expects time first.
 
-`batch_first` is off by default. Given (batch, time, features), such a layer runs across the samples of the batch instead
-of along time. Nothing fails, and where a batch holds consecutive windows, each sample reads its neighbours, which hold
-its answer.
+`batch_first` is off by default. Given (batch, time, features), such a layer runs across the samples of the batch
+instead of along time. Nothing fails, and where a batch holds consecutive windows, each sample reads its neighbours,
+which hold its answer.
 
 Bad:
 
@@ -41,27 +41,16 @@ from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, constant, members, reach
 from leakguard.lint.model import layers as facts
-from leakguard.lint.model.columns import is_everything
+from leakguard.lint.model.keys import is_everything
 from leakguard.lint.model.layers import Use
 from leakguard.lint.model.program import Program
 from leakguard.lint.rule import Hit, Rule, Sign
+from leakguard.lint.tables import listed
 
 LAYERS = (*facts.TORCH_RECURRENT, *facts.TORCH_ATTENTION)
-REARRANGES = (
-    "permute",
-    "transpose",
-    "swapaxes",
-    "view",
-    "reshape",
-    "unsqueeze",
-    "rearrange",
-    "t",
-    "T",
-    "stack",
-    "pack_padded_sequence",
-    "pack_sequence",
-    "movedim",
-    "einsum",
+REARRANGES = listed(
+    """permute transpose swapaxes view reshape unsqueeze rearrange t T stack pack_padded_sequence pack_sequence
+    movedim einsum"""
 )
 HELP = "pass `batch_first=True`, or transpose the input to (time, batch, features), then retrain"
 TRIGGERS = [[Sign(" ".join(LAYERS))]]

@@ -33,8 +33,9 @@ from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, reach
 from leakguard.lint.model.arithmetic import add, least, linear, sign, steps
-from leakguard.lint.model.columns import parts_of, sources
 from leakguard.lint.model.destinations import feature_destination, is_reversed, newest_first
+from leakguard.lint.model.keys import parts_of
+from leakguard.lint.model.lineage import sources
 from leakguard.lint.model.program import Program
 from leakguard.lint.rule import Hit, Rule, Sign
 

@@ -56,8 +56,7 @@ def check(program: Program) -> Iterator[Hit]:
         if lag < estimate(call.arg(0, "window", "window_size"), 3) // 2 and (
             where := feature_destination(program, call)
         ):
-            story = [(None if call.holds(switch) else switch, "switched on here"), where]
-            yield Hit(call, MESSAGE, story, [Change(call, "argument", ("center", "False", position))])
+            yield Hit(call, MESSAGE, [where], [Change(call, "argument", ("center", "False", position))], switch)
     for call in program.calls(*CENTRED_BY_DEFAULT):
         trailing = any(constant(call.kwargs.get(word)) is False for word in CENTRED_BY_DEFAULT[call.name])
         pandas_ta = call.lib == "pandas_ta" or (call.base is not None and call.base.name == "ta")

@@ -27,11 +27,11 @@ forecaster = Ridge().fit(load[["mw"]], load["next_hour"])
 ```
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from leakguard.lint.flow.values import Value, constants, reach
-from leakguard.lint.model.columns import sources
 from leakguard.lint.model.destinations import destination, newest_first
+from leakguard.lint.model.lineage import sources
 from leakguard.lint.model.program import Program
 from leakguard.lint.rule import Hit, Rule, Sign
 
@@ -71,7 +71,7 @@ def _fills_from_later(call: Value) -> bool:
 
 
 def _follows_a_forward_fill(call: Value) -> bool:
-    def earlier(value: Value) -> list[Value]:
+    def earlier(value: Value) -> Sequence[Value]:
         return (
             value.args[1:]
             if value.op == "store"

@@ -1,8 +1,8 @@
 """A two-sided filter or a decomposition, run over the whole series.
 
-EMD, VMD, wavelets, STL, `filtfilt`, Savitzky-Golay and their kin compute each point from the points on both sides of it.
-Run once over the series and split afterwards, they put tomorrow into today's features. Used inside each past window,
-or only for a plot, they are fine.
+EMD, VMD, wavelets, STL, `filtfilt`, Savitzky-Golay and their kin compute each point from the points on both sides of
+it. Run once over the series and split afterwards, they put tomorrow into today's features. Used inside each past
+window, or only for a plot, they are fine.
 
 Bad:
 

@@ -33,8 +33,8 @@ import re
 from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, constant, constants, members, reach
-from leakguard.lint.model.columns import columns_read, sources
 from leakguard.lint.model.destinations import Destination, destination, feature_destination
+from leakguard.lint.model.lineage import columns_read, sources
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.words import AHEAD, LABELS, says
 from leakguard.lint.rule import Hit, Rule, Sign

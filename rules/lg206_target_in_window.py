@@ -1,8 +1,8 @@
 """The target among its own inputs.
 
 The usual ways: a label index that is one short and so lies inside the input slice; one array given as both the data and
-the targets of `timeseries_dataset_from_array`, which pairs each window with its own first row; and, in a table, a rolling
-mean or difference of the target that was not shifted, and so includes the row being predicted.
+the targets of `timeseries_dataset_from_array`, which pairs each window with its own first row; and, in a table, a
+rolling mean or difference of the target that was not shifted, and so includes the row being predicted.
 
 Bad:
 
@@ -35,8 +35,10 @@ from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, reach
 from leakguard.lint.model.arithmetic import sign
-from leakguard.lint.model.columns import ANY, FITS, columns_read, fate, is_transformer, sources
 from leakguard.lint.model.destinations import destination, first_names
+from leakguard.lint.model.estimators import FITS, is_transformer
+from leakguard.lint.model.fate import fate
+from leakguard.lint.model.lineage import columns_read, sources
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.windows import GENERATORS, MOVING_SLICE, is_label, same_series
 from leakguard.lint.model.words import LABELS, says
@@ -51,10 +53,7 @@ TRIGGERS = [
     [Sign(" ".join(GENERATORS))],
     [Sign("rolling expanding ewm"), Sign("*lag*")],
     [Sign(" ".join(INCLUDES_ITS_ROW)), Sign("fit")],
-    [
-        Sign("range __getitem__ while", r"\[[^]\n]*[\w)]\s*-\s*\d\s*[],:]|\+\s*1\s*[],]"),
-        Sign("append __getitem__ yield for", MOVING_SLICE),
-    ],
+    [Sign("__getitem__ for while", rf"(?s)^(?=.*?(?:-\s*\d|\+\s*1\b)).*?(?:{MOVING_SLICE})")],
 ]
 RULE = Rule("LG206", "target-in-window", "error", HELP, TRIGGERS)
 
@@ -80,10 +79,10 @@ def _beside_lags(program: Program) -> Iterator[Hit]:
     lags = {(call.frame, columns_read(call)): call for _, call in shifts if says(first_names(fate(call)), LAG)}
     for call in program.calls("rolling", "expanding", "ewm"):
         lag = lags.get((call.frame, column := columns_read(call)))
-        if lag and len(column) == 1 and _is_a_target(call) and _stays_put(call):
-            if where := destination(program, call):
-                message = f"this includes the row's own `{min(column)}`, which its other features hold only as lags"
-                yield Hit(call, message, [(lag, "lagged here"), where])
+        unshifted = lag and len(column) == 1 and _is_a_target(call) and _stays_put(call)
+        if unshifted and (where := destination(program, call)):
+            message = f"this includes the row's own `{min(column)}`, which its other features hold only as lags"
+            yield Hit(call, message, [(lag, "lagged here"), where])
 
 
 def _is_a_target(call: Value) -> bool:

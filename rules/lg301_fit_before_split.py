@@ -31,8 +31,9 @@ from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value
 from leakguard.lint.model import statistics
-from leakguard.lint.model.columns import fate, lineage
 from leakguard.lint.model.destinations import inside_a_window, is_known_ahead
+from leakguard.lint.model.fate import fate
+from leakguard.lint.model.lineage import lineage
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.splits import SPLIT, parts_behind, row_cut, split_at
 from leakguard.lint.model.statistics import Fitted

@@ -33,15 +33,9 @@ from leakguard.lint.model.program import Program
 from leakguard.lint.model.shuffles import SHUFFLES, split_after
 from leakguard.lint.model.splits import SCORERS, SPLIT, is_by_entity, parts_behind
 from leakguard.lint.rule import Change, Hit, Rule, Sign
+from leakguard.lint.tables import listed
 
-FOLDS = (
-    "KFold",
-    "StratifiedKFold",
-    "ShuffleSplit",
-    "StratifiedShuffleSplit",
-    "RepeatedKFold",
-    "RepeatedStratifiedKFold",
-)
+FOLDS = listed("KFold StratifiedKFold ShuffleSplit StratifiedShuffleSplit RepeatedKFold RepeatedStratifiedKFold")
 SEARCHES = (*SCORERS, "GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "BayesSearchCV")
 HELP = "split in time: `shuffle=False`, a cut at a date, or `TimeSeriesSplit`"
 TRIGGERS = [
@@ -57,11 +51,10 @@ def check(program: Program) -> Iterator[Hit]:
         flag = call.kwargs.get("shuffle")
         shuffles = switched_on(flag) or (flag is None and "**" not in call.kwargs)
         if call.lib in ("sklearn", "") and call.base is None and shuffles and _of_steps(call.subject):
-            fix = [Change(call, "argument", ("shuffle", "False"))] * (
-                constant(call.kwargs.get("stratify"), "stratify" in call.kwargs) in (None, False)
-            )
-            story = [(None if flag is None or call.holds(flag) else switched_on(flag), "switched on here")]
-            yield Hit(call, f"`train_test_split` shuffles{' by default' * (flag is None)}, {MIXES}", story, fix)
+            stratifies = "stratify" in call.kwargs and constant(call.kwargs["stratify"], True) is not None
+            fix = [] if stratifies else [Change(call, "argument", ("shuffle", "False"))]
+            message = f"`train_test_split` shuffles{' by default' * (flag is None)}, {MIXES}"
+            yield Hit(call, message, fix=fix, switch=switched_on(flag))
     for call in program.calls("random_split"):
         if call.lib == "torch" and _of_steps(call.subject):
             yield Hit(call, f"`random_split` draws rows at random, {MIXES}")

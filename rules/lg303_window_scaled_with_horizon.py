@@ -28,7 +28,8 @@ from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, reach
 from leakguard.lint.model import statistics
-from leakguard.lint.model.columns import lineage, parts_of, sources
+from leakguard.lint.model.keys import parts_of
+from leakguard.lint.model.lineage import lineage, sources
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.windows import MOVING_SLICE, in_one_sample, is_window
 from leakguard.lint.rule import Hit, Rule, Sign

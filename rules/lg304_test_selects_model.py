@@ -29,7 +29,7 @@ def train_forecaster(model, X_train, y_train, X_test, y_test):
 from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, constant, members, options, reach
-from leakguard.lint.model.columns import FITS
+from leakguard.lint.model.estimators import FITS
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.splits import parts_behind
 from leakguard.lint.model.words import TEST, VALIDATION, says
@@ -55,9 +55,8 @@ def check(program: Program) -> Iterator[Hit]:
             save.guard is not None
             and (save.lib == "torch" or save.name == "state_dict")
             and (score := _test_score(save.guard))
-        ):
-            if not any(user.is_call("save") for user in save.users):
-                yield Hit(save, "the test score decides which checkpoint is kept", [(score, "compared here")])
+        ) and not any(user.is_call("save") for user in save.users):
+            yield Hit(save, "the test score decides which checkpoint is kept", [(score, "compared here")])
 
 
 def _last(watched: Value) -> Value:

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 
 from leakguard.errors import LeakguardError
@@ -34,9 +35,7 @@ def _stamp(path: str, now: int) -> tuple[int, ...] | None:
 @cache
 def _version() -> str:
     """Changes with any edit to the linter or its rules."""
-    import leakguard_rules
-
-    folders = (os.path.dirname(__file__), *leakguard_rules.__path__)
+    folders = (os.path.dirname(__file__), *import_module("leakguard_rules").__path__)
     files = [os.path.join(at, name) for top in folders for at, _, names in os.walk(top) for name in names]
     return repr([sys.version, *((path, _stamp(path, 0)) for path in sorted(files) if path.endswith(".py"))])
 

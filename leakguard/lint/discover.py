@@ -21,7 +21,7 @@ _NEVER_SOURCE = (
 def walk(folder: str) -> list[str]:
     """The scripts and notebooks under a folder, less what git ignores. An unreadable folder is an error."""
     entries = rignore.walk(
-        folder,
+        folder,  # type: ignore[arg-type]  # it takes text too
         ignore_hidden=False,
         read_ignore_files=False,
         read_global_git_ignore=False,

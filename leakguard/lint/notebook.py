@@ -70,4 +70,6 @@ def _dumped(text: str, old: str | list[str], old_json: str) -> str:
     lines = re.findall(r"[^\n]*\n|[^\n]+", text)
     opening, closing = old_json[: old_json.index('"')], old_json[old_json.rindex('"') + 1 :]
     dumped = (kept.get(line) or json.dumps(line, ensure_ascii=old_json.isascii()) for line in lines)
-    return opening + ("," + (opening[1:] or " ")).join(dumped) + closing
+    ends = [(start, end) for _, start, end, _ in _children(old_json, 0)]
+    between = old_json[ends[0][1] : ends[1][0]] if len(ends) > 1 else "," + opening[1:]
+    return opening + between.join(dumped) + closing

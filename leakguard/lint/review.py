@@ -15,12 +15,9 @@ from leakguard.lint.suppress import Ignore, ignores
 from leakguard.report import Span
 
 MAX_RELATED = 5
-MAX_SHOWN_LINES = 4
 ALWAYS_PARSED = 4096  # characters; a longer file in which no rule could fire is not parsed
-_NO_PURPOSE = (
-    "nothing here, in its importers or in its project says whether this is forecasting code",
-    'pass --forecasting always if it is, or --forecasting never if not (or set forecasting = "always" or "never")',
-)
+_NO_PURPOSE = "this layer is bidirectional, and nothing in its file, importers or project says whether it forecasts"
+_SAY_WHICH = "pass --forecasting always if it does, or --forecasting never if not; it is also a setting"
 
 
 class Review:
@@ -43,7 +40,7 @@ class Review:
         sites = candidates(self.project, list(self.checked), rules)
         findings = [finding for readings in sites if (finding := self._decide(readings))]
         findings += self._unused_ignores()
-        unreadable = []
+        unreadable: list[Unreadable] = []
         for path in self.checked:
             source = self.project.source(path)
             if len(source.text) < ALWAYS_PARSED:
@@ -64,23 +61,28 @@ class Review:
         path = readings[0].place.path
         if (settings := self.settings_of(path)) is None:
             return None
-        readings = [each for each in readings if all(self.settings_of(place.path) for place, _ in each.related[:1])]
-        asked = [each for each in readings if any(p.path in self.checked for p in (each.place, *dict(each.related)))]
         open_question = None
-        for candidate in asked:
+        for candidate, at_site, at_switch in [
+            (c, self._silenced(c, c.place), self._silenced(c, c.switch)) for c in readings
+        ]:
+            if at_switch or not self._is_asked_about(candidate):
+                continue
             purpose = self._purpose(candidate, settings)
-            if self._silenced(candidate):
-                if purpose.forecasting is not False and self._silenced(candidate, at_site=True):
-                    return None
-            elif purpose.forecasting:
-                return self._finding(candidate, purpose) if candidate.rule.code in self._codes(settings) else None
-            elif purpose.forecasting is None and candidate.rule.insists and not candidate.unknown:
+            if purpose.forecasting:
+                wanted = candidate.rule.code in self._codes(settings) and not at_site
+                return self._finding(candidate, purpose) if wanted else None
+            if purpose.forecasting is None and candidate.rule.insists and not (candidate.unknown or at_site):
                 open_question = open_question or candidate
         if open_question is None or open_question.rule.code not in self._codes(settings):
             return None
-        message = f"this layer is bidirectional, and {_NO_PURPOSE[0]}"
-        finding = self._finding(open_question._replace(related=(), fix=()), Purpose(None))
-        return finding._replace(message=message, help=_NO_PURPOSE[1], undecided=True)
+        finding = self._finding(open_question._replace(related={}, fix=[]), Purpose(None))
+        return finding._replace(message=_NO_PURPOSE, help=_SAY_WHICH, undecided=True)
+
+    def _is_asked_about(self, candidate: Candidate) -> bool:
+        """Whether a checked file has a part in it, and no excluded file switches it on."""
+        if candidate.switch is not None and self.settings_of(candidate.switch.path) is None:
+            return False
+        return any(place.path in self.checked for place in (candidate.place, *candidate.related))
 
     def _purpose(self, candidate: Candidate, settings: Settings) -> Purpose:
         if candidate.rule.scope == "any":
@@ -91,15 +93,11 @@ class Review:
             candidate.place.path, candidate.entry, candidate.owners, candidate.clues, candidate.rule.scope == "model"
         )
 
-    def _silenced(self, candidate: Candidate, at_site: bool = False) -> bool:
-        """By a comment on the call, or on the line that switches it on."""
-        switches = [place for place, label in candidate.related if label.startswith("switched on") and not at_site]
-        comments = [
-            ignore
-            for place in (candidate.place, *switches)
-            for line in self.project.source(place.path).lines_around(place)
-            for ignore in self._ignores(place.path).get(line, ())
-        ]
+    def _silenced(self, candidate: Candidate, place: Place | None) -> bool:
+        if place is None:
+            return False
+        lines = self.project.source(place.path).lines_around(place)
+        comments = [ignore for line in lines for ignore in self._ignores(place.path).get(line, ())]
         return any([ignore.silences(candidate.rule.code) for ignore in comments])  # noqa: C419 - each is marked as used
 
     def _finding(self, candidate: Candidate, purpose: Purpose) -> Finding:
@@ -121,8 +119,7 @@ class Review:
         if not place.line:  # evidence from a path or from Markdown
             return Span(path, source.cells[0].number if source.cells else None, label=label)
         span = source.span(place, path, label)
-        for line in range(place.line, min(place.end_line, place.line + MAX_SHOWN_LINES) + 1):
-            self.lines[path, span.cell, line - place.line + span.line] = source.lines[line - 1]
+        self.lines[path, span.cell, span.line] = source.lines[place.line - 1]
         return span
 
     def _unused_ignores(self) -> Iterator[Finding]:

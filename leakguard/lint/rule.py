@@ -1,12 +1,13 @@
 """What a rule is, and which rules a run selects. The rules themselves are the modules of `leakguard_rules`."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from leakguard.errors import LeakguardError, suggestion
-from leakguard.lint.flow.values import Node, Value
+from leakguard.lint.flow.values import Value
 from leakguard.report import Severity
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ class Change(NamedTuple):
     at: Value
     action: str
     details: tuple[Any, ...] = ()
-    node: Node | None = None  # a part of `at` to change in its place
 
 
 class Hit(NamedTuple):
@@ -27,6 +27,7 @@ class Hit(NamedTuple):
     message: str
     related: Sequence[tuple[Value | None, str]] = ()  # the rest of the story; None is skipped
     fix: Sequence[Change] = ()
+    switch: Value | None = None  # the constant that turns the leak on
     informed: bool = False  # the training data was in sight, so this outranks another reading of the same call
     unknown: str = ""  # if the leak depends on something only known at run time: how to settle it
 
@@ -58,11 +59,7 @@ class Rule(NamedTuple):
 
 @cache
 def all_rules() -> tuple[Rule, ...]:
-    import os
-
-    import leakguard_rules
-
-    names = sorted(name for folder in leakguard_rules.__path__ for name in os.listdir(folder))
+    names = sorted(name for folder in import_module("leakguard_rules").__path__ for name in os.listdir(folder))
     modules = [import_module(f"leakguard_rules.{name[:-3]}") for name in names if name[:2] + name[-3:] == "lg.py"]
     return tuple(module.RULE._replace(check=module.check, text=module.__doc__ or "") for module in modules)
 

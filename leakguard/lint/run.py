@@ -24,8 +24,9 @@ class Candidate(NamedTuple):
     place: Place
     source: str
     message: str
-    related: tuple[tuple[Place, str], ...]
-    fix: tuple[tuple[Place, str, tuple[Any, ...]], ...]
+    related: dict[Place, str]
+    switch: Place | None  # where it is turned on, if not at `place`
+    fix: list[tuple[Place, str, tuple[Any, ...]]]
     informed: bool
     unknown: str
     entry: str  # the file that was run
@@ -79,11 +80,22 @@ def _in_program(program: Program, entry: str, rules: Sequence[Rule]) -> Iterator
     hits = [(rule, hit) for rule in rules for hit in rule.check(program)]
     structure = tuple(clues(program)) if hits else ()
     for rule, hit in hits:
-        related = tuple((value.place, label) for value, label in hit.related if value is not None)
-        fix = tuple((c.at.frame.source.place(c.node or c.at.node), c.action, c.details) for c in hit.fix)
+        switch = None if hit.at.holds(hit.switch) else hit.switch
+        story = [(switch, "switched on here"), *hit.related]
         yield Candidate(
-            *(rule, hit.at.place, _spelled(hit.at), hit.message, related, fix, hit.informed, hit.unknown),
-            *(entry, hit.at.frame.root, _owners(hit.at), structure),
+            rule=rule,
+            place=hit.at.place,
+            source=_spelled(hit.at),
+            message=hit.message,
+            related={value.place: label for value, label in story if value is not None},
+            switch=switch.place if switch else None,
+            fix=[(change.at.place, change.action, change.details) for change in hit.fix],
+            informed=hit.informed,
+            unknown=hit.unknown,
+            entry=entry,
+            root=hit.at.frame.root,
+            owners=_owners(hit.at),
+            clues=structure,
         )
 
 

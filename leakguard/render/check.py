@@ -17,7 +17,11 @@ def text(report: CheckReport, paint: Paint) -> str:
         where = _where(Span(path, cell, line)).rsplit(":", 2)[0]
         lines += [paint("unreadable", "error") + paint(f": {where}: {reason}"), ""]
     for finding in report.fixed:
-        lines.append(paint("fixed", "good") + paint(f": {_where(finding.span)}: {finding.code} {finding.name}"))
+        others = sorted({edit.span.path for edit in finding.edits} - {finding.span.path})
+        elsewhere = f", by an edit to {', '.join(others)}" * bool(others)
+        lines.append(
+            paint("fixed", "good") + paint(f": {_where(finding.span)}: {finding.code} {finding.name}{elsewhere}")
+        )
     lines += [RETRAIN, ""] * bool(report.fixed)
     for path, code, source in report.gone:
         lines.append(paint("gone", "good") + paint(f": {path}: {code} {source[:MAX_COLUMNS]}"))

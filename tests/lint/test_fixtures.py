@@ -10,7 +10,9 @@ import leakguard
 from leakguard.lint.plan import Plan
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
-CASES = sorted(path for group in FIXTURES.iterdir() if group.is_dir() for path in group.iterdir() if path.name[0] != "_")
+CASES = sorted(
+    path for group in FIXTURES.iterdir() if group.is_dir() for path in group.iterdir() if path.name[0] != "_"
+)
 
 
 @pytest.fixture(params=CASES, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -28,7 +30,9 @@ def marked(root):
     for path in root.rglob("*.py"):
         for number, line in enumerate(path.read_text().splitlines(), 1):
             words = found[1].split() if (found := re.search("# expect: (.*)", line)) else []
-            marks |= {(path.relative_to(root).as_posix(), number, code, "fix" in words) for code in words if code != "fix"}
+            marks |= {
+                (path.relative_to(root).as_posix(), number, code, "fix" in words) for code in words if code != "fix"
+            }
     return marks
 
 

@@ -70,7 +70,7 @@ class Calls(Statements):
             receivers = [latest(option) for option in base.args if option.op != "const"]
             return self.either([self.call_attribute(each, name, args, kwargs, node) for each in receivers], node)
         if base.is_call("super") and base.data:
-            return self._call_super(*base.data, name, args, kwargs, node)
+            return self._call_super(base.data[0], base.data[1], name, args, kwargs, node)
         if name == "__init__" and base.op == "ref" and args and args[0].op == "object":
             return self._initialise(args[0], base, args[1:], kwargs, node)
         callee = self.known_attribute(base, name, node)

@@ -24,7 +24,7 @@ def explore(modules: Modules, path: str, worthwhile: Callable[[Value], bool]) ->
         done = len(machine.definitions)
         mentions = Counter(re.findall(r"(\w+)\(", source.text)) if len(pending) > 1 else Counter()
         free = [d for d in pending if d.op == "class" or d.data.owner is None]
-        for defined in sorted(reversed(free), key=lambda d: mentions[d.name] > 1):  # likely callers first
+        for defined in sorted(free, key=lambda d: (mentions[d.name] > 1, -d.node.lineno)):  # likely callers first
             _explore(machine, defined, worthwhile)
     return machine
 
@@ -65,7 +65,8 @@ def _enter(machine: Interpreter, value: Value, root: Definition | None) -> None:
 def _finish_networks(machine: Interpreter, start: int) -> None:
     """Feed each network that was built but never applied, outer ones first: they apply the inner ones."""
     made = [instance for instance in machine.objects[start:] if is_network(instance)]
-    for network in sorted(reversed(made), key=lambda each: (each.frame.depth, not _holds_networks(each))):
+    made.reverse()
+    for network in sorted(made, key=lambda each: (each.frame.depth, not _holds_networks(each))):
         if APPLIED not in network.data.attributes:
             _enter(machine, network, network.frame.root)
             if step := method_of(network, "training_step"):

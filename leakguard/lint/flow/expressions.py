@@ -126,7 +126,7 @@ class Expressions(Names):
         known: dict[str, Value] = {}
         rest: list[Value] = []
         for key_node, value_node in zip(node.keys[:MAX_ITEMS], node.values, strict=False):
-            key, value = key_node and self.evaluate(key_node), self.evaluate(value_node)
+            key, value = self.evaluate(key_node) if key_node else None, self.evaluate(value_node)
             if key is None and value.op == "dict":
                 known |= value.kwargs
                 rest += value.args
@@ -200,7 +200,8 @@ class Expressions(Names):
         return self.either(results, node)
 
     def _BoolOp(self, node: ast.BoolOp) -> Value:
-        decisive, open_values = isinstance(node.op, ast.Or), []
+        decisive = isinstance(node.op, ast.Or)
+        open_values: list[Value] = []
         for operand in node.values:
             value = self.evaluate(operand)
             if truth(value) is decisive:

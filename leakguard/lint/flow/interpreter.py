@@ -1,6 +1,7 @@
 """What the built-ins and the standard library do to values: containers, iteration, settings and callbacks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from leakguard.lint.flow.calls import ITEM, LAYERS, Arguments, Keywords
 from leakguard.lint.flow.expressions import MAX_ITEMS, truth
@@ -12,6 +13,7 @@ _PARSERS = ("parse_args", "add_argument_group", "add_mutually_exclusive_group", 
 _SAME_OBJECT = ("to", "cuda", "cpu", "float", "double", "half", "train", "eval", "requires_grad_")
 _SAME_ITEMS = ("tqdm", "iter", "list", "tuple", "sorted", "cycle", "Subset", "set")
 _TAKES_FUNCTION = ("apply", "transform", "pipe", "map", "flat_map", "agg", "map_batches", "map_groups")
+_CONVERSIONS: dict[str, Callable[[Any], object]] = {"int": int, "float": float, "bool": bool, "abs": abs, "str": str}
 _CHOICES = ("Choice", "suggest_categorical", "choice")
 _UPDATES_ITSELF = ("fit", "fit_transform", "partial_fit", "adapt", "compile")
 
@@ -72,10 +74,10 @@ class Interpreter(Networks):
             return self.either((*args[2:], self.make("attr", node, keys[0] if keys else "", first)), node)
         if name == "setattr" and len(args) == 3 and isinstance(constant(args[1]), str):
             self.set_attribute(first, args[1].data, args[2], node)
-        elif name in ("int", "float", "bool", "abs", "str") and first.op == "const":
+        elif name in _CONVERSIONS and first.op == "const":
             try:
                 return self.const(
-                    {"int": int, "float": float, "bool": bool, "abs": abs, "str": str}[name](first.data),
+                    _CONVERSIONS[name](first.data),
                     node,
                     first.weak,
                 )

@@ -3,6 +3,8 @@
 import re
 from functools import cache
 
+from leakguard.lint.tables import listed
+
 # What these names mean where a notebook or fragment never imports them.
 CUSTOMARY = {
     "np": "numpy",
@@ -19,9 +21,11 @@ CUSTOMARY = {
 
 # Never looked for inside the project, though a folder there may have the same name.
 KNOWN = frozenset(
-    {"keras", "tensorflow", "tf_keras", "torch", "numpy", "pandas", "polars", "scipy", "sklearn", "statsmodels"}
-    | {"matplotlib", "seaborn", "xgboost", "lightgbm", "pywt", "argparse", "functools", "dataclasses", "typing"}
-    | {"os", "sys", "re", "math", "random", "time", "datetime", "json", "logging", "warnings", "collections", "copy"}
+    listed(
+        """keras tensorflow tf_keras torch numpy pandas polars scipy sklearn statsmodels matplotlib seaborn xgboost
+        lightgbm pywt argparse functools dataclasses typing os sys re math random time datetime json logging warnings
+        collections copy"""
+    )
 )
 
 # Projects carry their own copies of these, which mean what the library's do and are not followed inside.

@@ -151,9 +151,10 @@ class Names(State, ABC):
         return self.module(inner, node) if inner else None
 
     def inherited(self, classes: Iterator[Value], name: str, receiver: Value, node: Node) -> Value | None:
-        found = next((cls.data.scope[name] for cls in classes if cls.op == "class" and name in cls.data.scope), None)
+        scopes = (cls.data.scope for cls in classes if cls.op == "class")
+        found: Value | None = next((scope[name] for scope in scopes if name in scope), None)
         if found is None or found.op != "func":
-            return found and self.current(found)
+            return None if found is None else self.current(found)
         kind = found.data.kind
         if kind == "classmethod" and receiver.op == "object":
             receiver = receiver.data.kind

@@ -27,11 +27,8 @@ class Networks(Calls):
             )
         if name in _WRAPPERS and first is not None and callee.lib in ("torch", "copy"):
             return first if callee.lib == "torch" or first.op == "object" or first.lib else None
-        if (
-            name == "Model"
-            and callee.lib == "keras"
-            and (result := kwargs.get("outputs") or kwargs.get("output") or (args[1:] or [None])[0])
-        ):
+        result = kwargs.get("outputs") or kwargs.get("output") or next(iter(args[1:]), None)
+        if name == "Model" and callee.lib == "keras" and result is not None:
             model = self.make("call", node, name, None, args, kwargs)
             model.lib = callee.lib
             self.make("output", node, base=model, args=(result,))

@@ -141,5 +141,5 @@ def _keys_run_along_time(program: Program, product: Value, keys: Value) -> bool:
     axis = program.axes.get(keys)
     transposed = constant(product.kwargs.get("transpose_b")) or product.name in ("einsum", "Dot", "dot", "batch_dot")
     return axis is not None and axis.at(
-        -2 if transposed and product.name != "einsum" else axis.index if transposed else -1
+        -2 if transposed and product.name != "einsum" else axis.time if transposed else -1
     )

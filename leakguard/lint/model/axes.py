@@ -28,20 +28,20 @@ _HORIZON = r"(?i)pred|horizon|forecast|out|future|ahead|target"
 
 class Axis(NamedTuple):
     origins: frozenset[Value]  # the network inputs whose steps it follows
-    index: int = 1
+    time: int = 1  # which axis
     rank: int = 3
     assumed: bool = False  # no layer has confirmed the layout yet
     moved: bool = False  # axes were exchanged since the input
     loose: bool = False  # a time-first layer was fed what may be batch-first data: time is on axis 0 or 1
     tuples: int = 0  # the tensor is first in this many nested tuples; -1: every member is such a tensor
     merged: bool = False  # batch and time share one axis
-    single: bool = False  # one step of a loop over time; `index` is where its steps will be joined
+    single: bool = False  # one step of a loop over time; `time` is where its steps will be joined
 
     def at(self, dimension: object) -> bool:
         """Whether this `dim=` or `axis=` names the time axis."""
         if not isinstance(dimension, int) or self.single:
             return False
-        return dimension % self.rank == self.index or (self.loose and dimension in (0, 1))
+        return dimension % self.rank == self.time or (self.loose and dimension in (0, 1))
 
 
 class Axes(dict[Value, Axis | None]):
@@ -84,7 +84,7 @@ class Axes(dict[Value, Axis | None]):
         if facts.is_recurrent(layer) or (axis.assumed and not axis.moved):
             return True
         if is_torch(layer, *facts.TORCH_ATTENTION):
-            return axis.index in (0, 1)
+            return axis.time in (0, 1)
         if layer.name in ("scaled_dot_product_attention",):
             return axis.at(-2)
         channels_first = layer.lib == "torch" or constant(layer.kwargs.get("data_format")) == "channels_first"
@@ -103,7 +103,7 @@ class Axes(dict[Value, Axis | None]):
             return Axis(axis.origins, 2)
         if is_torch(layer, *facts.TORCH_ATTENTION):
             time_first = facts.batch_first(layer) is not True
-            axis = axis._replace(loose=axis.loose or (time_first and axis.index == 1), assumed=False)
+            axis = axis._replace(loose=axis.loose or (time_first and axis.time == 1), assumed=False)
             return axis._replace(tuples=int(name == "MultiheadAttention"))
         if name in facts.DENSE:
             return None if axis.at(-1) else axis
@@ -124,7 +124,7 @@ class Axes(dict[Value, Axis | None]):
     def _recurrent(layer: Value, axis: Axis) -> Axis | None:
         if layer.lib == "torch":
             first = facts.batch_first(layer)
-            loose = first is None or (not first and (axis.loose or (axis.index == 1 and not axis.moved)))
+            loose = first is None or (not first and (axis.loose or (axis.time == 1 and not axis.moved)))
             return Axis(axis.origins, int(first is not False), loose=loose, tuples=1, moved=axis.moved)
         if layer.name in facts.TF1_RECURRENT + facts.TF1_BIDIRECTIONAL:
             batch_major = "dynamic" in layer.name and not constant(layer.kwargs.get("time_major"))
@@ -163,29 +163,29 @@ class Axes(dict[Value, Axis | None]):
         if name == "flatten":
             first, last = constant(value.option(0, "start_dim"), 0), constant(value.option(1, "end_dim"), -1)
             if first == 0:
-                return axis._replace(index=0, rank=1 if last == -1 else 2, merged=True)
-            return axis._replace(rank=axis.rank - 1) if first % axis.rank > axis.index else None
+                return axis._replace(time=0, rank=1 if last == -1 else 2, merged=True)
+            return axis._replace(rank=axis.rank - 1) if first % axis.rank > axis.time else None
         return self._rearranged(value, axis, constant(dimension))
 
     def _rearranged(self, value: Value, axis: Axis, dimension: object) -> Axis | None:
         name = value.name
         if name in ("unsqueeze", "expand_dims", "stack") and isinstance(dimension := dimension or 0, int):
             if axis.single:
-                return axis._replace(index=dimension % 3, rank=3, single=name != "stack")
+                return axis._replace(time=dimension % 3, rank=3, single=name != "stack")
             rank = axis.rank - (axis.assumed and axis.rank == 3 and not axis.moved)
-            shifted = dimension % (rank + 1) <= axis.index
-            return axis._replace(index=axis.index + shifted, rank=rank + 1, moved=axis.moved or shifted, tuples=0)
+            shifted = dimension % (rank + 1) <= axis.time
+            return axis._replace(time=axis.time + shifted, rank=rank + 1, moved=axis.moved or shifted, tuples=0)
         if name == "squeeze" and isinstance(dimension, int) and not axis.single:
-            if dimension % axis.rank == axis.index:
+            if dimension % axis.rank == axis.time:
                 return None
-            return axis._replace(index=axis.index - (dimension % axis.rank < axis.index), rank=max(axis.rank - 1, 1))
+            return axis._replace(time=axis.time - (dimension % axis.rank < axis.time), rank=max(axis.rank - 1, 1))
         if name in _JOINS:
-            joined = axis.single and axis.rank == 3 and (dimension or 0) == axis.index
+            joined = axis.single and axis.rank == 3 and (dimension or 0) == axis.time
             return axis._replace(single=axis.single and not joined, tuples=0)
         if name in ("split", "chunk", "unbind"):
             return axis._replace(tuples=-1)
         if name == "unstack":
-            return axis._replace(index=0)
+            return axis._replace(time=0)
         return axis._replace(tuples=1) if name == "pad_packed_sequence" else axis
 
     def _elementwise(self, value: Value) -> Axis | None:
@@ -204,10 +204,10 @@ class Axes(dict[Value, Axis | None]):
             return None
         if axis.single:
             return axis
-        index, rank = axis.index, axis.rank
+        index, rank = axis.time, axis.rank
         for dimension, part in positions(key, axis.rank):
             if constant(part, 0) is None or part.name == "newaxis":
-                index, rank = index + (dimension <= axis.index), rank + 1
+                index, rank = index + (dimension <= axis.time), rank + 1
             elif part.op == "slice":
                 if axis.at(dimension) and _takes_an_end(part):
                     return None
@@ -216,8 +216,8 @@ class Axes(dict[Value, Axis | None]):
             elif axis.at(dimension) or (axis.assumed and dimension == 0 and constant(part) == -1):
                 return axis._replace(single=True, rank=2) if steps(linear(part)) else None
             else:
-                index, rank = index - (dimension < axis.index), rank - 1
-        return axis._replace(index=index, rank=max(rank, index + 1))
+                index, rank = index - (dimension < axis.time), rank - 1
+        return axis._replace(time=index, rank=max(rank, index + 1))
 
     @staticmethod
     def _reduced(value: Value, axis: Axis, dimension: Value | None) -> Axis | None:
@@ -232,8 +232,8 @@ class Axes(dict[Value, Axis | None]):
         axis = axis._replace(tuples=-paired)
         if any(constant(value.kwargs.get(word)) for word in ("keepdim", "keepdims", "keep_dims")):
             return axis
-        index = axis.index - sum(d % axis.rank < axis.index for d in reduced)
-        return axis._replace(index=index, rank=max(axis.rank - len(reduced), index + 1))
+        index = axis.time - sum(d % axis.rank < axis.time for d in reduced)
+        return axis._replace(time=index, rank=max(axis.rank - len(reduced), index + 1))
 
     @staticmethod
     def _permuted(axis: Axis, order: Sequence[object], swap: bool = False) -> Axis | None:
@@ -245,31 +245,31 @@ class Axes(dict[Value, Axis | None]):
         rank = max(axis.rank, max(numbers) + 1) if swap else len(numbers)
         numbers = [d % rank for d in numbers]
         if swap:
-            index = dict(zip(numbers, reversed(numbers), strict=True)).get(axis.index, axis.index)
-        elif axis.index in numbers:
-            index = numbers.index(axis.index)
+            index = dict(zip(numbers, reversed(numbers), strict=True)).get(axis.time, axis.time)
+        elif axis.time in numbers:
+            index = numbers.index(axis.time)
         else:
             return None
-        return axis._replace(index=index, rank=rank, moved=True, loose=axis.loose and index < 2)
+        return axis._replace(time=index, rank=rank, moved=True, loose=axis.loose and index < 2)
 
     def _reshaped(self, axis: Axis, sizes: Sequence[Value]) -> Axis | None:
         if axis.single:
             return axis
         rank, free = len(sizes), [n for n, size in enumerate(sizes) if constant(size) == -1]
         named = [n for n, size in enumerate(sizes) if self._is_length(size)]
-        if rank > 2 and named and (named[0] or not axis.index):
-            return axis._replace(index=named[0], rank=rank, merged=False)
+        if rank > 2 and named and (named[0] or not axis.time):
+            return axis._replace(time=named[0], rank=rank, merged=False)
         if rank == 2 and named == [1] and (axis.merged or axis.rank == 2):
-            return axis._replace(index=1, rank=2, merged=False)
+            return axis._replace(time=1, rank=2, merged=False)
         if rank <= 2:
             widened = rank == 2 and any(map(self._is_length, (sizes[1], *sizes[1].args)))
             first = sizes[0] if sizes else None
             joins = first is not None and (constant(first) == -1 or any(map(self._is_length, first.args)))
-            return axis._replace(index=0, rank=rank, merged=True, loose=False) if joins and not widened else None
-        if axis.assumed or axis.rank == 2 and not axis.merged:
-            return axis._replace(index=1, rank=rank)
-        if (1 in free and (axis.merged or axis.index == 1)) and not re.search(_HORIZON, " ".join(sizes[2].names)):
-            return axis._replace(index=1, rank=rank, merged=False)
+            return axis._replace(time=0, rank=rank, merged=True, loose=False) if joins and not widened else None
+        if axis.assumed or (axis.rank == 2 and not axis.merged):
+            return axis._replace(time=1, rank=rank)
+        if (1 in free and (axis.merged or axis.time == 1)) and not re.search(_HORIZON, " ".join(sizes[2].names)):
+            return axis._replace(time=1, rank=rank, merged=False)
         return None
 
     def _is_length(self, size: Value) -> bool:
@@ -291,8 +291,8 @@ class Axes(dict[Value, Axis | None]):
     def _einsum(self, value: Value) -> Axis | None:
         given, _, result = value.args[0].data.replace(" ", "").partition("->")
         for letters, operand in zip(given.split(","), (m for a in value.args[1:] for m in members(a)), strict=False):
-            if (axis := self.get(operand)) and len(letters) == axis.rank and letters[axis.index] in result:
-                return axis._replace(index=result.index(letters[axis.index]), rank=len(result))
+            if (axis := self.get(operand)) and len(letters) == axis.rank and letters[axis.time] in result:
+                return axis._replace(time=result.index(letters[axis.time]), rank=len(result))
         return None
 
 

@@ -5,44 +5,26 @@ from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, reach
 from leakguard.lint.model.arithmetic import linear, steps
-from leakguard.lint.model.columns import (
-    FITS,
-    PREDICTS,
-    Fate,
-    columns_read,
-    fate,
-    is_transformer,
-    lineage,
-    parts_of,
-    sources,
-)
+from leakguard.lint.model.estimators import FITS, PREDICTS, is_transformer
+from leakguard.lint.model.fate import Fate, fate
+from leakguard.lint.model.keys import parts_of
+from leakguard.lint.model.lineage import columns_read, lineage, sources
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.splits import parts_behind, split_at
 from leakguard.lint.model.windows import in_one_sample
-from leakguard.lint.model.words import AHEAD, DATE_PARTS, KNOWN_AHEAD, LABELS, listed, says
+from leakguard.lint.model.words import AHEAD, DATE_PARTS, KNOWN_AHEAD, LABELS, says
+from leakguard.lint.tables import listed
 
 _PREPARES = frozenset(
-    (
-        "feature",
-        "features",
-        "preprocess",
-        "preprocessing",
-        "prepare",
-        "indicators",
-        "engineer",
-        "engineering",
-        "clean",
-        "load",
-        "dataset",
-        "denoise",
+    listed(
+        """feature features preprocess preprocessing prepare indicators engineer engineering clean load dataset
+        denoise"""
     )
 )
 _FORECASTS = frozenset(
     listed("pred preds prediction predictions predicted forecast forecasts result results submission")
 )
-_DRAWS = frozenset(
-    ("plot", "scatter", "bar", "hist", "imshow", "lineplot", "fill_between", "Scatter", "line", "boxplot", "line_chart")
-)
+_DRAWS = frozenset(listed("plot scatter bar hist imshow lineplot fill_between Scatter line boxplot line_chart"))
 
 
 class Destination(NamedTuple):

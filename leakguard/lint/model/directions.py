@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, members, options, reach, switched_on
@@ -12,7 +12,7 @@ from leakguard.lint.model.axes import FLIPS, positions
 from leakguard.lint.model.heads import Head, head_of, targets_of
 from leakguard.lint.model.layers import Use, is_keras, setting
 from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Sign
+from leakguard.lint.rule import Change, Hit, Sign
 
 _BY_POSITION = Sign("LSTM GRU RNN", r"\((?:[^(),=]++,){6}[^(),=]++[,)]|(?:LSTM|GRU|RNN)\(\*\w")
 _COUNTS_DOWN = r"flip|revers|::\s*-1|,\s*-1\s*,\s*-1\s*\)|-\s*[a-z]\s*(?:-\s*1\s*)?[],:]"
@@ -21,10 +21,7 @@ REVERSED = [
     [Sign("go_backwards")],
     [Sign("*lstm* *gru* *rnn* *cell*"), Sign("forward call *flip* *revers* range", _COUNTS_DOWN)],
 ]
-SET_AT_RUN_TIME = (
-    "whether this layer is bidirectional is decided at run time",
-    "write the flag as a constant, or run `leakguard audit` on the trained model and add an ignore comment here",
-)
+_SETTLE_IT = "write the flag as a constant, or `leakguard audit` the trained model and add an ignore comment here"
 _NAMED_BIDIRECTIONAL = r"(?i)(?<![a-z])(?:bi|bd)_?(?:lstm|gru|rnn)|bidirectional_?(?:lstm|gru|rnn)"
 
 
@@ -35,20 +32,13 @@ class Backward(NamedTuple):
     unknown: bool = False  # a flag that is set at run time
     paired: bool = True  # a forward pass runs beside it
 
-    @property
-    def story(self) -> list[tuple[Value | None, str]]:
-        elsewhere = self.switch is not None and not self.at.holds(self.switch)
+    def hit(self, message: str, fix: Sequence[Change] = ()) -> Hit:
+        if self.unknown:
+            return Hit(self.at, "whether this layer is bidirectional is decided at run time", unknown=_SETTLE_IT)
         model = self.head.model
-        built = (
-            model
-            if model is not None and model.op == "object" and isinstance(model.node, ast.Call) and not model.lib
-            else None
-        )
-        return [
-            (self.switch if elsewhere else None, "switched on here"),
-            *self.head.story,
-            (built, "the model is built here"),
-        ]
+        own_class = model is not None and model.op == "object" and isinstance(model.node, ast.Call) and not model.lib
+        story = [*self.head.story, (model if own_class else None, "the model is built here")]
+        return Hit(self.at, message, story, fix, self.switch, informed=self.head.targets is not None)
 
 
 def _head(program: Program, uses: list[Use]) -> Head:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, constant, constants, options
 from leakguard.lint.model.program import Program
+from leakguard.lint.tables import listed
 
 _BY_LIBRARY = {
     "scipy": (
@@ -29,17 +30,7 @@ _BY_LIBRARY = {
 }
 _CONVOLUTIONS = ("convolve", "fftconvolve", "oaconvolve")
 # Objects that decompose a series when called, or through one of these methods.
-_DECOMPOSERS = (
-    "EMD",
-    "EEMD",
-    "CEEMDAN",
-    "CEEMD",
-    "ICEEMDAN",
-    "VMD",
-    "EWT",
-    "SingularSpectrumAnalysis",
-    "VmdTransformer",
-)
+_DECOMPOSERS = listed("EMD EEMD CEEMDAN CEEMD ICEEMDAN VMD EWT SingularSpectrumAnalysis VmdTransformer")
 _METHODS = ("emd", "eemd", "ceemdan", "decompose", "fit_transform")
 _ONE_SIDED = {"two_sided": False, "nsides": 1}
 _FUNCTIONS = tuple(name for names in _BY_LIBRARY.values() for name in names)
@@ -61,6 +52,6 @@ def two_sided(program: Program) -> Iterator[tuple[Value, str]]:
             yield call, call.name
     for call in program.calls(*_METHODS, "smooth", ""):
         for maker in (each.base if each.op == "fitted" else each for each in options(call.base)):
-            if maker is not None and maker.op == "call" and maker.lib and call.inputs[1:]:
-                if maker.name in _DECOMPOSERS or (call.name == "smooth" and maker.name == "KalmanFilter"):
-                    yield call, maker.name
+            makers = ("KalmanFilter",) if call.name == "smooth" else _DECOMPOSERS
+            if maker is not None and maker.is_call(*makers) and maker.lib and call.inputs[1:]:
+                yield call, maker.name

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, descendants, members, options, reach
 from leakguard.lint.model.axes import REDUCTIONS
-from leakguard.lint.model.columns import FITS, lineage
+from leakguard.lint.model.estimators import FITS
 from leakguard.lint.model.layers import DENSE
+from leakguard.lint.model.lineage import lineage
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.windows import LABEL, Window
 

@@ -3,32 +3,26 @@
 from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, options, switched_on
+from leakguard.lint.tables import listed
 
 TORCH_RECURRENT = ("RNN", "LSTM", "GRU")
 KERAS_RECURRENT = ("LSTM", "GRU", "SimpleRNN", "RNN", "CuDNNLSTM", "CuDNNGRU", "ConvLSTM1D", "ConvLSTM2D")
 TF1_RECURRENT = ("dynamic_rnn", "static_rnn")
-TF1_BIDIRECTIONAL = (
-    "bidirectional_dynamic_rnn",
-    "stack_bidirectional_dynamic_rnn",
-    "static_bidirectional_rnn",
-    "stack_bidirectional_rnn",
+TF1_BIDIRECTIONAL = listed(
+    """bidirectional_dynamic_rnn stack_bidirectional_dynamic_rnn static_bidirectional_rnn stack_bidirectional_rnn"""
 )
 KERAS_ATTENTION = ("MultiHeadAttention", "Attention", "AdditiveAttention", "GroupQueryAttention")
-TORCH_ATTENTION = (
-    "MultiheadAttention",
-    "TransformerEncoder",
-    "TransformerEncoderLayer",
-    "TransformerDecoder",
-    "TransformerDecoderLayer",
-    "Transformer",
+TORCH_ATTENTION = listed(
+    """MultiheadAttention TransformerEncoder TransformerEncoderLayer TransformerDecoder TransformerDecoderLayer
+    Transformer"""
 )
 KERAS_CONVOLUTION = ("Conv1D", "Convolution1D", "SeparableConv1D", "DepthwiseConv1D", "conv1d", "conv2d", "Conv2D")
 KERAS_POOLING = ("MaxPool1D", "MaxPooling1D", "AveragePooling1D", "AvgPool1D")
 TORCH_CONVOLUTION = ("Conv1d", "LazyConv1d", "conv1d")
 TORCH_POOLING = ("AvgPool1d", "MaxPool1d", "avg_pool1d", "max_pool1d")
-GLOBAL_POOLING = (
-    *("GlobalAveragePooling1D", "GlobalAvgPool1D", "GlobalMaxPooling1D", "GlobalMaxPool1D"),
-    *("AdaptiveAvgPool1d", "AdaptiveMaxPool1d", "adaptive_avg_pool1d", "adaptive_max_pool1d"),
+GLOBAL_POOLING = listed(
+    """GlobalAveragePooling1D GlobalAvgPool1D GlobalMaxPooling1D GlobalMaxPool1D AdaptiveAvgPool1d AdaptiveMaxPool1d
+    adaptive_avg_pool1d adaptive_max_pool1d"""
 )
 DENSE = ("Dense", "Linear", "LazyLinear", "dense", "linear", "fully_connected")
 PADDING = ("pad", "ZeroPadding1D", "ConstantPad1d", "ZeroPad1d", "ReflectionPad1d", "ReplicationPad1d")

@@ -5,25 +5,22 @@ from collections.abc import Callable
 from math import inf
 from typing import Any, NamedTuple
 
+from leakguard.lint.flow.expressions import OPERATORS
 from leakguard.lint.flow.values import Value, constant, members, options
 from leakguard.lint.model.axes import positions
+from leakguard.lint.tables import listed
 
 HIDDEN = -1e3  # an added score this low hides a step
 _SAME = frozenset(
-    {"to", "cuda", "cpu", "contiguous", "clone", "detach", "view", "reshape", "expand", "repeat", "unsqueeze", "tile"}
-    | {"expand_dims", "tensor", "from_numpy", "as_tensor", "constant", "convert_to_tensor", "Parameter", "Variable"}
-    | {"type_as", "expand_as", "to_dense", "data", "repeat_interleave"}
+    listed(
+        """to cuda cpu contiguous clone detach view reshape expand repeat unsqueeze tile expand_dims tensor from_numpy
+        as_tensor constant convert_to_tensor Parameter Variable type_as expand_as to_dense data repeat_interleave"""
+    )
 )
-_OPERATORS: dict[str, Callable[..., Any]] = {
-    **{"Eq": operator.eq, "NotEq": operator.ne, "Lt": operator.lt, "Gt": operator.gt, "LtE": operator.le},
-    **{"GtE": operator.ge, "Add": operator.add, "Sub": operator.sub, "USub": operator.neg, "Invert": operator.not_},
-    **{"eq": operator.eq, "ne": operator.ne, "equal": operator.eq, "logical_not": operator.not_},
-    **{
-        "Mult": lambda a, b: a and b and a * b,
-        "BitAnd": lambda a, b: bool(a and b),
-        "BitOr": lambda a, b: bool(a or b),
-    },
-}
+_UNARY: dict[str, Callable[..., Any]] = {"USub": operator.neg, "Invert": operator.not_, "logical_not": operator.not_}
+_OPERATORS = {name: OPERATORS[name] for name in listed("Eq NotEq Lt Gt LtE GtE Add Sub")} | _UNARY
+_OPERATORS |= {"eq": operator.eq, "ne": operator.ne, "equal": operator.eq, "Mult": lambda a, b: a and b and a * b}
+_OPERATORS |= {"BitAnd": lambda a, b: bool(a and b), "BitOr": lambda a, b: bool(a or b)}
 
 
 class Mask(NamedTuple):
@@ -56,11 +53,7 @@ def mask_of(value: Value | None, depth: int = 0) -> Mask | None:
     if name in _OPERATORS:
         operands = [mask_of(part, deeper) for part in value.inputs]
         known = [each for each in operands if each]
-        return (
-            Mask(*map(_OPERATORS[name], *known))
-            if len(known) == len(operands) == 1 + (name not in ("USub", "Invert", "logical_not"))
-            else None
-        )
+        return Mask(*map(_OPERATORS[name], *known)) if len(known) == len(operands) == 1 + (name not in _UNARY) else None
     mask = mask_of(value.subject, deeper) if value.op in ("call", "attr", "index") else None
     return mask and _changed(mask, value, name, deeper)
 

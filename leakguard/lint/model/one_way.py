@@ -4,12 +4,11 @@ import ast
 import re
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import Value, constant, members, reach
+from leakguard.lint.flow.values import Value, constant, descendants, members, options, reach
 from leakguard.lint.model import layers as facts
 from leakguard.lint.model.arithmetic import add, linear
 from leakguard.lint.model.axes import REDUCTIONS, positions
-from leakguard.lint.model.columns import is_everything
-from leakguard.lint.model.directions import Backward
+from leakguard.lint.model.keys import is_everything
 from leakguard.lint.model.layers import setting, use_of
 from leakguard.lint.model.program import Program
 from leakguard.lint.rule import Change
@@ -34,31 +33,45 @@ _KERAS_PASSES = (
 _KERAS_ENDS = ("Dense", "TimeDistributed", "Bidirectional", "Conv1D", *facts.KERAS_RECURRENT)
 _TORCH_SIZES = {"Linear": "in_features", "LayerNorm": "normalized_shape", "BatchNorm1d": "num_features"}
 _TORCH_SIZES |= dict.fromkeys(facts.TORCH_RECURRENT, "input_size")
+_UNWRAPS_WITHOUT = ("return_state", "go_backwards")
 _FOLLOWS_THE_FLAG = r"(?i)direction|bidir"
 
 
-def one_way(program: Program, found: Backward) -> list[Change]:
-    layer = found.at
-    if not (uses := program.uses_of(layer)) or found.unknown:
-        return []
+def one_way(program: Program, layer: Value) -> list[Change]:
+    """The edits, or none if some size could not follow."""
     if layer.name == "Bidirectional":
-        plain = constant(setting(layer, "merge_mode"), "") is not None and not facts.has_flag(layer, "return_state")
-        plain &= not facts.has_flag(layer, "go_backwards") and "initial_state" not in {
-            k for use in uses for k in use.result.kwargs
-        }
-        fits = plain and all(_keras_fits(each) for use in uses for each in _consumers(use.result))
-        return [Change(layer, "unwrap")] if fits else []
-    if layer.lib != "torch" or (switch := found.switch) is None or not isinstance(switch.node, ast.Constant):
+        return [Change(layer, "unwrap")] if _unwraps(program, layer) else []
+    flag = setting(layer, "bidirectional")
+    if flag is None or not isinstance(flag.node, ast.Constant) or flag.data is not True:
         return []
-    changes: list[Change | None] = [Change(switch, "replace", ("False",)) if switch.node.value is True else None]
+    sharing = [
+        each for each in program.calls(*facts.TORCH_RECURRENT) if flag in options(setting(each, "bidirectional"))
+    ]
+    changes = [Change(flag, "replace", ("False",)), *(change for each in sharing for change in _resized(program, each))]
+    return [] if None in changes else list(dict.fromkeys(filter(None, changes)))
+
+
+def _unwraps(program: Program, layer: Value) -> bool:
+    if constant(setting(layer, "merge_mode"), "") is None or any(
+        facts.has_flag(layer, flag) for flag in _UNWRAPS_WITHOUT
+    ):
+        return False
+    uses = program.uses_of(layer)
+    fits = all(_keras_fits(each) for use in uses for each in _consumers(use.result))
+    return bool(uses) and fits and not any("initial_state" in use.result.kwargs for use in uses)
+
+
+def _resized(program: Program, layer: Value) -> Iterator[Change | None]:
+    """The edits around a torch layer; None for each thing that cannot be made to fit."""
+    if not (uses := program.uses_of(layer)):
+        yield None
     for use in uses:
-        changes += _torch_states(layer, use.result)
+        yield from _torch_states(layer, use.result)
         for user in use.result.users:
             if user.op == "index" and constant(user.args[0]) == 0:
-                changes += (change for each in _consumers(user) for change in _torch_width(layer, each))
-            elif user.op != "index" or any(not _hands_on(each) for each in reach((user,), lambda v: v.users)):
-                return []  # the final states have one row for each direction
-    return [] if None in changes else list(dict.fromkeys(filter(None, changes)))
+                yield from (change for each in _consumers(user) for change in _torch_width(layer, each))
+            elif user.op != "index" or not all(map(_hands_on, descendants(user))):
+                yield None  # the final states have one row for each direction
 
 
 def _hands_on(value: Value) -> bool:

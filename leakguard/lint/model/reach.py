@@ -4,7 +4,7 @@ from leakguard.lint.flow.values import Value, constants, members, reach
 from leakguard.lint.model import layers as facts
 from leakguard.lint.model.arithmetic import estimate, sign
 from leakguard.lint.model.axes import Axes, positions
-from leakguard.lint.model.columns import is_everything
+from leakguard.lint.model.keys import is_everything
 from leakguard.lint.model.layers import Use, setting
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, reach
-from leakguard.lint.model.columns import sources
+from leakguard.lint.model.lineage import sources
 from leakguard.lint.model.splits import split_at
 from leakguard.lint.model.words import HELD_OUT, TRAIN, says
 

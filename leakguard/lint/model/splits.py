@@ -6,22 +6,25 @@ from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, options, reach
 from leakguard.lint.model.arithmetic import linear, steps
-from leakguard.lint.model.columns import FITS, STATISTICS, is_everything, parts_of, picked_columns, sources
+from leakguard.lint.model.estimators import FITS
+from leakguard.lint.model.keys import is_everything, parts_of, picked_columns
+from leakguard.lint.model.lineage import STATISTICS, sources
 from leakguard.lint.model.words import HELD_OUT, TEST, TRAIN, VALIDATION, says
 from leakguard.lint.rule import Sign
+from leakguard.lint.tables import listed
 
 SPLITTERS = ("train_test_split", "temporal_train_test_split", "random_split", "split_before", "split_after")
 SCORERS = ("cross_val_score", "cross_validate", "cross_val_predict")
-_ROLE = r"(?:train|test|val(?!u)|split|cut|border|boundary|holdout|entrain|apprent|treino|训练|测试|(?<![a-z])(?:tr|te|trn|tst)(?![a-z]))"
+_ROLES = listed("train test val split cut border boundary holdout entrain apprent treino 训练 测试")
+_ROLE = rf"(?:{'|'.join(_ROLES).replace('val', 'val(?!u)')}|(?<![a-z])(?:tr|te|trn|tst)(?![a-z]))"
+_TAKES_ROWS = r"\[|split|head|tail|query|filter|sample|subset|take|read_|load"
 SPLIT = Sign(
-    "to_csv to_parquet int *train* *test* *val* *split* *cut* *border* *boundary* *holdout* *entrain* *apprent* *treino* *训练*",
-    rf"(?i){_ROLE}(?:[^=\n(]*+=[^=\n][^\n]*?(?:\[|split|head|tail|query|filter|sample|subset|take|read_|load)|[^][\n(]*+])"
+    " ".join(("to_csv to_parquet int", *(f"*{role}*" for role in _ROLES))),
+    rf"(?i){_ROLE}(?:[^=\n(]*+=[^=\n][^\n]*?(?:{_TAKES_ROWS})|[^][\n(]*+])"
     r"|_split|cross_val|to_csv|to_parquet|concat\w*\(.*test|int\(.*\*",
 )
 _BOUNDARY = TRAIN | HELD_OUT | {"split", "cutoff", "cut", "border", "boundary"}
-_PASSES = frozenset(
-    ("loc", "iloc", "values", "copy", "to_numpy", "array", "asarray", "reshape", "reset_index", "tensor")
-)
+_PASSES = frozenset(listed("loc iloc values copy to_numpy array asarray reshape reset_index tensor"))
 
 
 class Split(NamedTuple):
@@ -69,10 +72,8 @@ def row_cut(value: Value) -> Value | None:
         bounds = [bound for bound in rows.args[:2] if constant(bound, 0) is not None]
         trims = all(isinstance(constant(bound), int) and abs(bound.data) < 3 for bound in bounds)
         return None if trims or any(steps(linear(bound)) for bound in bounds) else rows
-    if (
-        rows.is_call("notna", "notnull", "isfinite", "dropna")
-        or rows.name == "Invert"
-        and rows.args[0].is_call("isna", "isnull", "isnan")
+    if rows.is_call("notna", "notnull", "isfinite", "dropna") or (
+        rows.name == "Invert" and rows.args[0].is_call("isna", "isnull", "isnan")
     ):
         return None
     return None if steps(linear(rows)) and not _named_roles(rows.names) else rows

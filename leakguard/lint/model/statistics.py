@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, members, reach
-from leakguard.lint.model.columns import STATISTICS, TAKE_AN_AXIS, is_statistic, is_transformer, sources
+from leakguard.lint.model.estimators import is_transformer
+from leakguard.lint.model.lineage import STATISTICS, TAKE_AN_AXIS, is_statistic, sources
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.words import listed
 from leakguard.lint.rule import Sign
+from leakguard.lint.tables import listed
 
 _SCALING = listed(
     "scale minmax_scale robust_scale maxabs_scale zscore quantile_transform power_transform winsorize qcut"

@@ -31,7 +31,11 @@ def _clues(program: Program) -> Iterator[Clue]:
     for window in program.windows:
         if window.kind in ("shifted", "after"):
             # Shifted targets also train a translator's decoder, so words can outweigh them.
-            yield Clue(3 if window.kind == "shifted" else 4 if is_label(window) else 2, window.targets.place, LABEL[window.kind])
+            yield Clue(
+                3 if window.kind == "shifted" else 4 if is_label(window) else 2,
+                window.targets.place,
+                LABEL[window.kind],
+            )
     for call in program.calls("shift"):
         if sign(call.option(0, "periods", "n")) in (1, -1):
             yield Clue(2, call.place, "rows are shifted in time")

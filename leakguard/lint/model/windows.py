@@ -6,11 +6,13 @@ from typing import Literal, NamedTuple
 
 from leakguard.lint.flow.values import Frame, Value, constant, members, reach
 from leakguard.lint.model.arithmetic import Sum, add, least, linear, sign, steps
-from leakguard.lint.model.columns import is_everything, parts_of, sources
+from leakguard.lint.model.keys import is_everything, parts_of
+from leakguard.lint.model.lineage import sources
 from leakguard.lint.model.words import FEATURES, HELD_OUT, LABELS, TRAIN, says
 
 GENERATORS = ("timeseries_dataset_from_array", "TimeseriesGenerator")
-MOVING_SLICE = r"\[(?:\s*:\s*,)?[\s(]*+(\w++)[^]\n:]*+:[^]\n]*\b\1\b|\[\s*\w+\s*:\s*\w*end|\[\s*\w*start\w*\s*:\s*\w"  # x[i : i + n]
+# As in x[i : i + n] and x[start:end].
+MOVING_SLICE = r"\[(?:\s*:\s*,)?[\s(]*+(\w++)[^]\n:]*+:[^]\n]*\b\1\b|\[\s*\w+\s*:\s*\w*end|\[\s*\w*start\w*\s*:\s*\w"
 Kind = Literal["shifted", "after", "inside", "single"]
 LABEL = {
     "shifted": "targets are the inputs shifted ahead, one for each step",
@@ -42,6 +44,7 @@ def find_windows(values: Sequence[Value]) -> list[Window]:
                 moving.setdefault(value.frame, []).append(cut)
             elif rows.op == "slice" or constant(rows) == -1:
                 base = value.base.base if value.base.name in ("iloc", "values") else value.base
+                found += _last_of_its_window(value, rows)
                 fixed.setdefault((base or value.base, dimension), []).append((value, rows))
         elif value.is_call(*GENERATORS):
             found += _generated(value)
@@ -60,6 +63,16 @@ def find_windows(values: Sequence[Value]) -> list[Window]:
     return found
 
 
+def _last_of_its_window(value: Value, rows: Value) -> list[Window]:
+    """`y = window[-1]`, where the whole window is the input."""
+    window = value.base
+    if window is None or constant(rows) != -1 or not is_window(window):
+        return []
+    whole = (user for user in window.users if user.op != "index" and "feature" in _roles(user))
+    is_input = says(window.names[:1], FEATURES) or any(whole)
+    return [Window("inside", window, value)] if is_input and "label" in _roles(value) else []
+
+
 def _has_one_step(reshape: Value) -> bool:
     sizes = [size for part in reshape.inputs[1:] for size in members(part)]
     return len(sizes) == 3 and constant(sizes[1]) == 1
@@ -74,7 +87,7 @@ def _rows(index: Value) -> tuple[Value, int]:
 
 
 def _moving(index: Value, rows: Value) -> _Cut | None:
-    if rows.is_call("range", "arange") and len(rows.args) > 1 or rows.op == "slice":
+    if (rows.is_call("range", "arange") and len(rows.args) > 1) or rows.op == "slice":
         start, stop = linear(rows.args[0]), linear(rows.args[1])
         if not steps(stop) and rows.args[1].is_call("min"):
             stop = next((total for bound in rows.args[1].args if steps(total := linear(bound))), stop)
@@ -204,6 +217,8 @@ def same_series(window: Window) -> bool:
     """Whether the targets' column may be among the inputs, unshifted."""
     if window.targets.op == "call":
         return window.targets.arg(1, "targets") is window.inputs or _origin(window.targets.args[-1]) is window.inputs
+    if window.targets.base is window.inputs:
+        return True
     inputs, targets = _origin(window.inputs), _origin(window.targets)
     given, wanted = (parts_of(each.args[0])[1] for each in (window.inputs, window.targets))
     return inputs is targets and (given is None or is_everything(given) or given.data == constant(wanted, given))

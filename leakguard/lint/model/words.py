@@ -4,11 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-
-def listed(names: str) -> tuple[str, ...]:
-    """A table of names, written as text so that it reads in rows."""
-    return tuple(names.split())
-
+from leakguard.lint.tables import listed
 
 TRAIN = frozenset(("train", "training", "tr", "trn", "entrainement", "apprentissage", "treino", "训练"))
 TEST = frozenset(("test", "testing", "te", "tst", "holdout", "teste", "oos", "测试"))
@@ -17,12 +13,16 @@ HELD_OUT = TEST | VALIDATION
 FEATURES = frozenset(("x", "xs", "feature", "features", "feats", "inputs", "predictors"))
 LABELS = frozenset(("y", "ys", "target", "targets", "label", "labels", "cible", "tgt", "目标", "标签"))
 AHEAD = frozenset(
-    {"future", "next", "ahead", "fwd", "forward", "lead", "tomorrow", "horizon", "predict", "prediction", "pred"}
-    | {"forecast", "output", "outputs", "direction", "signal", "class", "outcome", "actual", "suivant", "futur", "未来"}
+    listed(
+        """future next ahead fwd forward lead tomorrow horizon predict prediction pred forecast output outputs
+        direction signal class outcome actual suivant futur 未来"""
+    )
 )
 CALENDAR = frozenset(
-    {"holiday", "holidays", "weekend", "weekday", "dayofweek", "dow", "calendar", "ferie", "workday", "workingday"}
-    | {"date", "dates", "datetime", "timestamp", "timestamps", "ds", "节假日", "日期"}
+    listed(
+        """holiday holidays weekend weekday dayofweek dow calendar ferie workday workingday date dates datetime
+        timestamp timestamps ds 节假日 日期"""
+    )
 )
 DATE_PARTS = listed("year quarter month week day hour minute time day_of_week day_of_year dayofyear weekofyear")
 KNOWN_AHEAD = CALENDAR | {"promo", "promotion", "planned", "scheduled", "schedule", "nwp", "fcst", "open_day", "event"}

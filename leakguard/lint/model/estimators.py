@@ -1,0 +1,74 @@
+"""Facts about estimators: which calls train or score a model, and which only prepare data."""
+
+from collections.abc import Sequence
+
+from leakguard.lint.flow.values import Value, members, options, reach
+from leakguard.lint.model.words import says
+from leakguard.lint.tables import listed
+
+FITS = ("fit", "fit_generator", "train_on_batch", "partial_fit")
+PREDICTS = ("predict", "predict_proba", "evaluate", "forecast", "predict_classes", "predict_generator", "score")
+SAVES = listed(
+    """to_csv to_parquet to_pickle to_excel to_feather to_sql to_hdf savetxt savez savez_compressed save write_csv
+    write_parquet"""
+)
+TRANSFORMS = ("transform", "fit_transform")
+_TAKES_X_THEN_Y = (
+    *("TensorDataset", "DMatrix", "Dataset", "Pool", "TimeseriesGenerator", "timeseries_dataset_from_array"),
+    *FITS,
+    *PREDICTS,
+)
+_HAVE_TRANSFORMERS = listed("sklearn darts sktime dask_ml cuml feature_engine category_encoders")
+_TRANSFORMERS = listed("Scaler Imputer Normalization PCA Transformer Discretizer SelectKBest SVD FastICA TargetEncoder")
+_CALLED_SO = frozenset(listed("scaler scalers scalar sc imputer normalizer normaliser normalization pca discretizer"))
+_SCORES_A_MODEL = ("cross_val_score", "cross_validate", "cross_val_predict", "learning_curve")
+
+
+def is_transformer(estimator: Value | None) -> bool:
+    """Whether `estimator.fit` prepares data, as a scaler does, and predicts nothing."""
+
+    def before(value: Value) -> Sequence[Value]:
+        return (value.base,) if value.base and (value.op == "fitted" or value.name == "fit") else options(value)
+
+    for each in reach(options(estimator), before):
+        if each.is_call("Pipeline", "make_pipeline"):
+            steps = each.args if each.name == "make_pipeline" else members(each.arg(0, "steps"))
+            return bool(steps) and is_transformer((members(steps[-1]) or steps)[-1])
+        if each.op == "call" and each.lib and each.name[:1].isupper():
+            stock = each.lib in _HAVE_TRANSFORMERS or each.name == "Normalization"
+            return stock and each.name.endswith(_TRANSFORMERS) and each.name != "FunctionTransformer"
+        if each.op in ("param", "attr", "call") and says((*each.names, each.name), _CALLED_SO):
+            return True
+    return False
+
+
+def is_metric(value: Value) -> bool:
+    return value.op == "call" and value.base is None and value.name.endswith(("_error", "_score", "loss"))
+
+
+def is_model_call(call: Value) -> bool:
+    return (
+        call.base is not None
+        and call.name in FITS + PREDICTS
+        and not is_transformer(call.base)
+        and call.base.name != "STL"
+    )
+
+
+def role_of(value: Value, user: Value) -> str:
+    """Whether `user` takes the value as a model's features, its labels or its one table, or saves it."""
+    if user.op == "input":
+        return "feature"
+    if user.op != "call":
+        return ""
+    if user.name in _SCORES_A_MODEL:
+        given = user.arg(1, "X"), user.arg(2, "y")
+    elif user.name in ("OLS", "Logit", "GLM"):
+        given = user.arg(1, "exog"), user.arg(0, "endog")
+    elif user.name in _TAKES_X_THEN_Y and (user.base is None or is_model_call(user)):
+        given = user.arg(0, "X", "x", "data", "exog"), user.arg(1, "y", "label", "targets")
+    else:
+        return "saved" if user.name in SAVES and user.lib != "torch" else ""
+    if value is given[0]:
+        return "feature" if given[1] is not None or user.name in PREDICTS or user.base is None else "data"
+    return "label" if value is given[1] else ""
