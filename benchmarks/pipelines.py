@@ -348,11 +348,15 @@ for word, by in (("lag", 2), ("lead", -2)):
     def selected(d: pl.DataFrame, by=by):
         return d.select("visits", x=pl.col("load").shift(by), lag=pl.col("temp").shift(5)).drop_nulls()
 
+    def bare(d: pl.LazyFrame, by=by):
+        return d.select(x=pl.col("load").shift(by), lag=pl.col("temp").shift(5)).drop_nulls()
+
     for shape, function in {
         "rows dropped": lambda d, f=made: f(d).dropna(),
         "rows dropped and renumbered": lambda d, f=made: f(d).dropna().reset_index(drop=True),
         "only the index is kept": lambda d, f=made: f(d)[["x", "mean"]].dropna(),
         "only counts are kept": lambda d, f=made: f(d)[["visits", "x", "mean"]].dropna().reset_index(drop=True),
+        "nothing passes through": lambda d, f=made: f(d)[["x", "mean"]].dropna(ignore_index=True),
         "indexed by time": lambda d, f=made: f(d).set_index("time")[["x", "mean"]].dropna(),
         "newest first": lambda d, f=made: f(d)[::-1].reset_index(drop=True),
         "last rows only": lambda d, f=made: f(d).tail(300),
@@ -372,6 +376,14 @@ for word, by in (("lag", 2), ("lead", -2)):
     case(f"{word}, no time declared", lambda d, f=made: f(d).dropna().reset_index(drop=True), found, time=None)
     case(f"{word}, beside a label", labelled, found, label="y")
     case(f"{word}, as X and y", lambda d, f=labelled: (f(d)[["x", "mean"]], f(d).y), found, label="y")
+    case(
+        f"{word}, a label and no key",
+        lambda d, f=labelled: f(d)[["x", "y"]].reset_index(drop=True),
+        found,
+        holey,
+        label="y",
+    )
+    case(f"polars: {word}, nothing passes through", bare, found)
     case(f"polars: {word}, only counts are kept", selected, found)
     for table in (stacked, interleaved):
         for shape, function in {
@@ -379,6 +391,8 @@ for word, by in (("lag", 2), ("lead", -2)):
             "sorted": sorted_by_site,
             "sorted, keys left out": lambda d, f=sorted_by_site: f(d)[["x", "mean"]],
             "sorted, time left out": lambda d, f=sorted_by_site: f(d)[["site", "temp", "x"]].dropna(),
+            "only the site is kept": lambda d, f=sorted_by_site: f(d)[["site", "x"]].dropna(ignore_index=True),
+            "no key is kept": lambda d, f=sorted_by_site: f(d)[["x", "mean"]].dropna(ignore_index=True),
             "indexed by both": lambda d, f=by_site: f(d).set_index(["site", "time"]).dropna(),
             "polars, lazily": lazily,
         }.items():
@@ -394,6 +408,16 @@ case(
     {"x": 1},
     one_gap,
     label="y",
+)
+case(
+    "backfill only in rows that are dropped",
+    lambda d: pd.DataFrame({"x": d.load.diff().bfill(), "lag": d.load.shift(24)}).dropna(ignore_index=True),
+)
+case(
+    "target: unshifted mean, and no key",
+    lambda d: pd.DataFrame({"x": d.load.rolling(3).mean(), "lag": d.load.shift(5)}).dropna(ignore_index=True),
+    {"x": 0},
+    target="load",
 )
 case("refuses short tables", _needs_rows(lambda mean: mean))
 case("refuses short tables, backfills", _needs_rows(lambda mean: mean.bfill()), {"load": 23})

@@ -179,7 +179,7 @@ def _by_order(history: History, result: Sheet, groups: list[str]) -> Alignment |
 
     def follow(names: list[str], direction: int) -> Array | None:
         pairs = [*zip(own, theirs, strict=True), *((result.columns[n], history.columns[n]) for n in names)]
-        return _subsequence(pairs, len(own), direction)
+        return subsequence(pairs, len(own), direction)
 
     shared = [name for name in result.columns if name in history.columns and name not in groups]
     anchors = [name for name in shared if follow([name], -1) is not None]
@@ -193,7 +193,7 @@ def _by_order(history: History, result: Sheet, groups: list[str]) -> Alignment |
     return None if mixed and not sure else Alignment(latest, keys, sure=sure, fixed_length=mixed)
 
 
-def _subsequence(pairs: list[tuple[Array, Array]], splits: int, direction: int) -> Array | None:
+def subsequence(pairs: list[tuple[Array, Array]], splits: int, direction: int) -> Array | None:
     """Match rows in order, as early or as late as they can go, within the series that the first pairs name."""
     size = len(pairs[0][0])
     codes = [pd.factorize(pd.concat([pd.Series(own), pd.Series(theirs)]))[0].tolist() for own, theirs in pairs]

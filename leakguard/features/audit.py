@@ -90,7 +90,12 @@ def _probe(
 ) -> None:
     alignment = align(history, base, runner.renumbered)
     if alignment is None or not alignment.sure:
-        report.undecided.append(_UNALIGNED)
+        from leakguard.features.undropped import keep_rows  # its imports take longer than a small audit
+
+        if kept := keep_rows(runner, history, base):
+            base, alignment = kept
+        else:
+            report.undecided.append(_UNALIGNED)
     if alignment is None:
         return
     given = [name for name in roles.known if name in history.fields]

@@ -33,6 +33,10 @@ class Sheet(NamedTuple):
     def fields(self) -> Columns:
         return self.levels | self.columns
 
+    def copy(self) -> "Sheet":
+        """One that a later run of the function cannot overwrite."""
+        return self._replace(columns={name: values.copy() for name, values in self.columns.items()})
+
 
 class PandasTable:
     def __init__(self, frame: Any) -> None:

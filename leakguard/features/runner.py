@@ -31,7 +31,7 @@ class Runner:
                 raise LeakguardError(f"{self.pipeline.name} {error}") from None
         if not sheet.length or not sheet.columns:
             raise LeakguardError(f"{self.pipeline.name} returned an empty table; give it data that yields features")
-        return sheet._replace(columns={name: values.copy() for name, values in sheet.columns.items()})
+        return sheet.copy()
 
     def run(self, rows: Array, edits: Sequence[Edit] = ()) -> Sheet | None:
         return self.attempt(self.table.copy(rows, edits))

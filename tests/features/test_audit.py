@@ -122,6 +122,11 @@ def test_many_columns_with_gaps_crowd_out_no_other_clue():
     assert blamed(audit_features(function, table)) == {"filled": 1, "mended": 1}
 
 
+def test_dropna_is_left_as_it_was(table):
+    assert audit_features(lambda d: lag(d)[["x"]].dropna().to_numpy(), table).verdict == "clean"
+    assert (len(lag(table).dropna()), len(pl.DataFrame({"x": [1, None]}).drop_nulls())) == (299, 1)
+
+
 def test_a_clean_report_says_what_it_did_not_check(table):
     text = " ".join(audit_features(lag, table).not_checked)
     assert all(words in text for words in ("--cuts 299", "--target", "How 'load', 'temp' came to be"))
@@ -138,7 +143,7 @@ def test_shifting_category_codes_are_a_note(table):
     ("function", "options", "reason"),
     [
         (lambda d: d.assign(x=np.random.default_rng().random(len(d))), {}, "two runs on the same table"),
-        (lambda d: lag(d)[["x"]].dropna().reset_index(drop=True), {}, "does not say which row is which"),
+        (lambda d: lag(d)[["x"]][1:].reset_index(drop=True), {}, "does not say which row is which"),
         (lambda d: d[["load"]], {"label": "load"}, "every column of the result is exempt"),
     ],
 )
