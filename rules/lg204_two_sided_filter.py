@@ -30,7 +30,7 @@ forecaster = Ridge().fit(load[["trend"]], load["mw"].shift(-1))
 
 from collections.abc import Iterator
 
-from leakguard.lint.model.destinations import destination, only_training_rows
+from leakguard.lint.model.destinations import destination
 from leakguard.lint.model.filters import WORDS, two_sided
 from leakguard.lint.model.program import Program
 from leakguard.lint.rule import Hit, Rule, Sign
@@ -42,5 +42,5 @@ RULE = Rule("LG204", "two-sided-filter", "error", HELP, TRIGGERS)
 
 def check(program: Program) -> Iterator[Hit]:
     for call, name in two_sided(program):
-        if not only_training_rows(call) and (where := destination(program, call)):
+        if where := destination(program, call):
             yield Hit(call, f"`{name}` runs over the whole series, so each row's result depends on later rows", [where])

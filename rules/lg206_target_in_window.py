@@ -33,26 +33,16 @@ def forecast_windows(series, width):
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import Value, reach
-from leakguard.lint.model.arithmetic import sign
-from leakguard.lint.model.destinations import destination, first_names
-from leakguard.lint.model.estimators import FITS, is_transformer
-from leakguard.lint.model.fate import fate
-from leakguard.lint.model.lineage import columns_read, sources
 from leakguard.lint.model.program import Program
+from leakguard.lint.model.same_row import INCLUDES_ITS_ROW, own_targets
 from leakguard.lint.model.windows import GENERATORS, MOVING_SLICE, is_label, same_series
-from leakguard.lint.model.words import LABELS, says
 from leakguard.lint.rule import Hit, Rule, Sign
 
-INCLUDES_ITS_ROW = ("rolling", "expanding", "ewm", "diff", "pct_change", "cumsum", "rolling_mean", "ewm_mean")
-LAG = frozenset(("lag", "lags", "lagged"))
-TARGETS = LABELS | {"sales", "demand", "load", "consumption", "count", "cnt", "quantity", "orders"}
-PRICES = frozenset(("close", "price", "return", "returns", "ret", "volume"))  # their labels are taken a row later
 HELP = "take each target from after its inputs: move the label index on, or `shift(1)` before the rolling window"
 TRIGGERS = [
     [Sign(" ".join(GENERATORS))],
     [Sign("rolling expanding ewm"), Sign("*lag*")],
-    [Sign(" ".join(INCLUDES_ITS_ROW)), Sign("fit")],
+    [Sign(" ".join((*INCLUDES_ITS_ROW, "shift"))), Sign("fit")],
     [Sign("__getitem__ for while", rf"(?s)^(?=.*?(?:-\s*\d|\+\s*1\b)).*?(?:{MOVING_SLICE})")],
 ]
 RULE = Rule("LG206", "target-in-window", "error", HELP, TRIGGERS)
@@ -62,64 +52,5 @@ def check(program: Program) -> Iterator[Hit]:
     for window in program.windows:
         if window.kind == "inside" and is_label(window) and same_series(window):
             yield Hit(window.targets, "this target lies inside its own input window", [(window.inputs, "the inputs")])
-    if program.windows:
-        return
-    fits = [(fit, y) for fit in program.calls(*FITS) if not is_transformer(fit.base) and (y := fit.arg(1, "y"))]
-    for fit, labels in fits:
-        yield from _unshifted(program, fit, labels)
-    if not fits:
-        yield from _beside_lags(program)
-
-
-def _beside_lags(program: Program) -> Iterator[Hit]:
-    """With the model out of sight: code that lags a column to make features predicts that column's present row."""
-    shifts = [(sign(call.option(0, "periods", "n")), call) for call in program.calls("shift") if call.base]
-    if any(direction == -1 for direction, _ in shifts):
-        return
-    lags = {(call.frame, columns_read(call)): call for _, call in shifts if says(first_names(fate(call)), LAG)}
-    for call in program.calls("rolling", "expanding", "ewm"):
-        lag = lags.get((call.frame, column := columns_read(call)))
-        unshifted = lag and len(column) == 1 and _is_a_target(call) and _stays_put(call)
-        if unshifted and (where := destination(program, call)):
-            message = f"this includes the row's own `{min(column)}`, which its other features hold only as lags"
-            yield Hit(call, message, [(lag, "lagged here"), where])
-
-
-def _is_a_target(call: Value) -> bool:
-    """By its name, or as what is tracked for each store or sensor."""
-    chain = list(reach((call,), lambda value: () if value.names and value.op != "index" else sources(value)[:1]))
-    names = [*columns_read(call), *(name for each in chain if each.op == "index" for name in each.args[0].names)]
-    return not says(names, PRICES) and (says(names, TARGETS) or any(each.is_call("groupby") for each in chain))
-
-
-def _stays_put(call: Value) -> bool:
-    """Whether neither the column nor the result is shifted."""
-    later = (value for value, carried in fate(call).reached.items() if carried.columns is None)
-    return not (
-        call.base is None or _moved(call.base) or "closed" in call.kwargs or any(v.is_call("shift") for v in later)
-    )
-
-
-def _unshifted(program: Program, fit: Value, labels: Value) -> Iterator[Hit]:
-    """Features that summarise the target up to and including the row that they are to predict."""
-    if len(target := columns_read(labels)) != 1 or _moved(labels):
-        return
-    for call in program.calls(*INCLUDES_ITS_ROW):
-        if columns_read(call) != target or not _stays_put(call):
-            continue
-        found = fate(call)
-        if found.feature and found.feature.sure and found.label is None and fit.arg(0, "X", "x") in found.reached:
-            message = f"this includes the row's own `{min(target)}`, which is the target"
-            yield Hit(call, message, [(fit, "it is a feature here, and that column is the label")])
-
-
-def _moved(value: Value) -> bool:
-    """Whether the column was shifted, or the rows cut out of line, on the way to this value."""
-    names = columns_read(value)
-
-    def up(each: Value) -> list[Value]:
-        if each.op == "store" and each.base is not None:
-            return [each.args[1]] if each.args[0].data in names else [each.base]
-        return sources(each)
-
-    return any(each.is_call("shift", "roll") for each in reach((value,), up))
+    if not program.windows:
+        yield from own_targets(program)

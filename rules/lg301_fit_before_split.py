@@ -31,7 +31,7 @@ from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value
 from leakguard.lint.model import statistics
-from leakguard.lint.model.destinations import inside_a_window, is_known_ahead
+from leakguard.lint.model.destinations import inside_a_window, inside_an_estimator, is_known_ahead
 from leakguard.lint.model.fate import fate
 from leakguard.lint.model.lineage import lineage
 from leakguard.lint.model.program import Program
@@ -45,16 +45,20 @@ RULE = Rule("LG301", "fit-before-split", "warning", HELP, TRIGGERS)
 
 
 def check(program: Program) -> Iterator[Hit]:
-    for found in statistics.fitted(program):
-        per_row = statistics.axis_of(found.at) in (1, -1, "columns")
-        if per_row or inside_a_window(found.data) or is_known_ahead(found.data):
-            continue
-        parts = parts_behind(found.data)
-        if parts & {"train", "train file"} and parts & {"test", "validation"}:
-            if _is_joined(found.data) and any(fate(each).feature for each in found.applied):
-                yield Hit(found.at, f"{found.what} over training and held-out rows together")
-        elif parts <= {"train file"} and (split := next(_splits(found, bool(parts)), None)):
-            yield Hit(found.at, f"{found.what} over all rows, the held-out ones included", [split])
+    return statistics.together((found, hit) for found in statistics.fitted(program) if (hit := _judged(found)))
+
+
+def _judged(found: Fitted) -> Hit | None:
+    per_row = statistics.axis_of(found.at) in (1, -1, "columns")
+    if per_row or inside_a_window(found.data) or inside_an_estimator(found.at) or is_known_ahead(found.data):
+        return None
+    parts = parts_behind(found.data)
+    if parts & {"train", "train file"} and parts & {"test", "validation"}:
+        if _is_joined(found.data) and any(fate(each).feature for each in found.applied):
+            return Hit(found.at, f"{found.what} over training and held-out rows together")
+    elif parts <= {"train file"} and (split := next(_splits(found, bool(parts)), None)):
+        return Hit(found.at, f"{found.what} over all rows, the held-out ones included", [split])
+    return None
 
 
 def _is_joined(data: Value) -> bool:
@@ -79,6 +83,7 @@ def _splits(found: Fitted, training_file: bool) -> Iterator[tuple[Value, str]]:
         for value in above:  # fitted on the whole, and applied to a part
             if value not in whole and (split := split_at(value)) and split.roles and whole & set(lineage(value)):
                 yield split.at, "split here"
-        stored = any(user.op == "store" for user in applied.users) or applied.is_call("fit_transform")
-        if ends.saved and stored and not training_file and not ends.feature:
+        stored = any(value.op == "store" for value in ends.reached) or applied.is_call("fit_transform")
+        by_group = any(value.op == "item" and value.name for value in whole)
+        if ends.saved and stored and not (training_file or ends.feature or by_group):
             yield ends.saved, "saved here, before any split"

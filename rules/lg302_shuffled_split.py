@@ -28,7 +28,7 @@ def split_for_forecasting(X, y):
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import Value, constant, options, switched_on
+from leakguard.lint.flow.values import Value, constant, descendants, options, switched_on
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.shuffles import SHUFFLES, split_after
 from leakguard.lint.model.splits import SCORERS, SPLIT, is_by_entity, parts_behind
@@ -62,7 +62,7 @@ def check(program: Program) -> Iterator[Hit]:
         split = [
             user.subject if user.base is None else user.arg(0, "X") for user in call.users if user.is_call("split")
         ]
-        if call.lib == "sklearn" and call.users and all(map(_of_steps, split)):
+        if call.lib == "sklearn" and _is_used(call) and all(map(_of_steps, split)):
             yield Hit(call, f"`{call.name}` ignores time, {MIXES}")
     for call in program.calls(*SEARCHES):
         folds = call.kwargs.get("cv")
@@ -76,3 +76,7 @@ def check(program: Program) -> Iterator[Hit]:
 
 def _of_steps(data: Value | None) -> bool:
     return data is None or not is_by_entity(data)
+
+
+def _is_used(folds: Value) -> bool:
+    return any(user.op == "call" for user in descendants(*folds.users))

@@ -100,6 +100,8 @@ class Plan:
     def explores(self, definition: Value) -> bool:
         """Whether to run a function, class or method that nothing calls."""
         path, owner = definition.frame.source.path, definition.data.owner if definition.op == "func" else None
+        if definition.name == "lambda":
+            return "idirectional" in definition.frame.source.segment(definition.place)
         if (owner or definition).node.col_offset:
             return True  # nested in something that ran, where the outline does not look for definitions
         name = f"{owner.name}.{definition.name}" if owner else definition.name

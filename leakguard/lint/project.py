@@ -34,6 +34,14 @@ class Project:
             self._outlines[path] = outline(self.source(path).text)
         return self._outlines[path]
 
+    def is_unit_test(self, path: str) -> bool:
+        """Unit tests split and fill toy data, and evaluate nothing."""
+        *folders, name = path[len(self.root) :].split(os.sep)
+        if not (name.startswith("test_") or name.endswith("_test.py")):
+            return False
+        sign = r"(?m)^\s*(?:import|from) (?:pytest|unittest)" + r"|^def test_" * bool({"test", "tests"} & set(folders))
+        return bool(re.search(sign, self.source(path).text))
+
     def is_framework(self, path: str, name: str) -> bool:
         return path.endswith(".py") and name in self.outline(path).frameworks
 

@@ -66,7 +66,7 @@ def _terms(text: str, code_lines: int) -> list[Term]:
 class Judge:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self._folder = cache(self._of_folder)
+        self._votes = cache(self._of_folder)
         self._definition = cache(self._of_definition)
 
     def _terms(self, path: str) -> list[Term]:
@@ -128,9 +128,14 @@ class Judge:
             if found := next((verdict for verdict, _ in verdicts if verdict.forecasting is wanted), None):
                 return found
         used, hints = self._weigh([path, *self.project.imports(entry), entry], clues)
-        if used.forecasting is not None or not (of_model or hints > 1):
-            return used  # a split or a scaler with no hint of time is ordinary tabular code, wherever it lies
-        return next((found for f in self._folders(path) if (found := self._folder(f)).forecasting is not None), used)
+        if used.forecasting is not None:
+            return used
+        for pro, contra in map(self._votes, self._folders(path)):
+            if len(pro) != len(contra):
+                # A split or a scaler with no hint of time is ordinary tabular code, unless all around it forecasts.
+                hinted = of_model or hints > 1 or (len(pro) > 1 and not contra)
+                return contra[0] if len(contra) > len(pro) else pro[0] if hinted else used
+        return used
 
     def _folders(self, path: str) -> Iterator[str]:
         while len(path := os.path.dirname(path)) >= len(self.project.root):
@@ -138,15 +143,12 @@ class Judge:
             if path == os.path.dirname(path):
                 return
 
-    def _of_folder(self, folder: str) -> Purpose:
-        """Each file with a clear purpose has a vote."""
+    def _of_folder(self, folder: str) -> tuple[list[Purpose], list[Purpose]]:
+        """The folder's files that clearly forecast, and those that clearly do not."""
         inside = [path for path in self.project.files if path.startswith(os.path.join(folder, ""))]
         heard = sorted(inside, key=lambda path: path.count(os.sep))[:MAX_NEIGHBOURS]
         votes = [self._weigh([path])[0] for path in heard]
-        pro, contra = ([vote for vote in votes if vote.forecasting is side] for side in (True, False))
-        if len(pro) > len(contra):
-            return pro[0]
-        return contra[0] if len(contra) > len(pro) else Purpose(None)
+        return [vote for vote in votes if vote.forecasting], [vote for vote in votes if vote.forecasting is False]
 
 
 def _total(weights: Iterable[float]) -> float:

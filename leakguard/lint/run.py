@@ -43,9 +43,10 @@ def candidates(project: Project, checked: Sequence[str], rules: Sequence[Rule]) 
     called: set[Definition] = set()
     made = 0
     for entry in filter(plan.runs, entries):
+        in_force = [rule for rule in rules if rule.scope != "data" or not project.is_unit_test(entry)]
         try:
             machine = explore(project, entry, plan.explores)
-            found += _in_program(Program(machine.values), entry, rules)
+            found += _in_program(Program(machine.values), entry, in_force)
         except RecursionError:
             problem = Problem(None, 1, "is nested too deeply to follow; simplify or exclude it")
             project.source(entry).problems.append(problem)

@@ -38,7 +38,7 @@ def _explore(machine: Interpreter, defined: Value, worthwhile: Callable[[Value],
     instance = instance or machine.new_object(defined, defined.node, defined.name)
     methods = [m for m in defined.data.scope.values() if m.op == "func" and m.data.owner is defined and worthwhile(m)]
     for method in sorted(methods, key=lambda m: m.name.startswith("_")):
-        if method.name not in FORWARD or not is_network(instance):
+        if method.name != "__init__" and not (method.name in FORWARD and is_network(instance)):
             receiver = {"staticmethod": (), "classmethod": (defined,)}.get(method.data.kind, (instance,))
             _run_uncalled(machine, method, lambda m=method, r=receiver: machine.call(m, r, {}, m.node))
 

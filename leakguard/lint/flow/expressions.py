@@ -59,7 +59,9 @@ class Expressions(Names):
         return method(node)
 
     def _Constant(self, node: ast.Constant) -> Value:
-        return Value("const", node, self.frame, data=node.value)
+        value = Value("const", node, self.frame, data=node.value)
+        value.cause = self.cause
+        return value
 
     def _Name(self, node: ast.Name) -> Value:
         return self.lookup(node.id, node)
@@ -197,6 +199,7 @@ class Expressions(Names):
             if not (_small(result) or (isinstance(result, str) and len(result) < 200)):
                 return None
             results.append(self.const(result, node, any(value.weak for value in chosen)))
+            results[-1].cause = next(filter(None, (v if v.data is True else v.cause for v in chosen)), self.cause)
         return self.either(results, node)
 
     def _BoolOp(self, node: ast.BoolOp) -> Value:
@@ -262,7 +265,8 @@ class Expressions(Names):
     _YieldFrom = _Yield
 
     def _Lambda(self, node: ast.Lambda) -> Value:
-        return self.function(node, "lambda")
+        self.definitions.append(function := self.function(node, "lambda"))
+        return function
 
     def function(self, node: ast.Lambda | ast.FunctionDef | ast.AsyncFunctionDef, name: str) -> Value:
         spec = node.args

@@ -100,7 +100,7 @@ class Value:
         self.names: tuple[str, ...] = ()  # the variables that held it, first one first
         self.successor: Value | None = None  # what it became when it was changed in place
         self.guard: Value | None = None  # for a call, the undecided condition under which it runs
-        self.cause: Value | None = None  # for a call, the constant that chose the branch in which it runs
+        self.cause: Value | None = None  # for a call or constant, the flag that chose the branch it is made in
         if base is not None:
             base.users.append(self)
         for value in args:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, reach
 from leakguard.lint.model.arithmetic import linear, steps
-from leakguard.lint.model.estimators import FITS, PREDICTS, is_transformer
+from leakguard.lint.model.estimators import FITS, PREDICTS, is_metric, is_model_call, is_transformer
 from leakguard.lint.model.fate import Fate, fate
 from leakguard.lint.model.keys import parts_of
 from leakguard.lint.model.lineage import columns_read, lineage, sources
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.splits import parts_behind, split_at
+from leakguard.lint.model.splits import split_at
 from leakguard.lint.model.windows import in_one_sample
 from leakguard.lint.model.words import AHEAD, DATE_PARTS, KNOWN_AHEAD, LABELS, says
 from leakguard.lint.tables import listed
@@ -24,6 +24,7 @@ _PREPARES = frozenset(
 _FORECASTS = frozenset(
     listed("pred preds prediction predictions predicted forecast forecasts result results submission")
 )
+_ESTIMATOR_METHODS = listed("fit transform fit_transform predict update split")
 _DRAWS = frozenset(listed("plot scatter bar hist imshow lineplot fill_between Scatter line boxplot line_chart"))
 
 
@@ -44,6 +45,25 @@ def inside_a_window(call: Value) -> bool:
         if value.op == "index" and (rows := parts_of(value.args[0])[0]).op == "slice" and steps(linear(rows.args[1])):
             return True
     return False
+
+
+def inside_an_estimator(call: Value) -> bool:
+    """Whether the call is in a `fit` or `transform` that nothing calls: its caller decides which rows it gets."""
+    methods = (frame.function.name.strip("_") for frame in call.frame.chain() if frame.function and frame.receiver)
+    return call.frame.root is not None and any(name in _ESTIMATOR_METHODS for name in methods)
+
+
+def only_serves(program: Program) -> bool:
+    """Whether the program predicts, and neither trains nor scores: all its rows are past, and it has no others."""
+    predicts = any(program.calls("predict", "predict_proba"))
+    trains = any(is_model_call(call) for call in program.calls(*FITS, "evaluate", "score")) or any(
+        program.calls("backward", "train")
+    )
+    return (
+        predicts
+        and not trains
+        and not any(is_metric(value) or (split_at(value) and value.op == "index") for value in program.values)
+    )
 
 
 def is_known_ahead(call: Value) -> bool:
@@ -86,9 +106,12 @@ def destination(program: Program, call: Value, found: Fate | None = None) -> Des
     """Where the result of a call on a whole series is used for training or testing."""
     if inside_a_window(call) or is_known_ahead(call):
         return None
+    if found is None and inside_an_estimator(call):
+        return None
     found = found or fate(call)
     if found.feature is not None:
-        return Destination(found.feature.value, "it becomes a model's input here")
+        serves = found.feature.value.is_call(*PREDICTS) and only_serves(program)
+        return None if serves else Destination(found.feature.value, "it is among a model's inputs here")
     if found.label is not None:
         return None
     for value in found.reached:
@@ -116,7 +139,3 @@ def feature_destination(program: Program, call: Value) -> Destination | None:
     if looks_like_a_label(found) and not (found.feature and found.feature.sure):
         return None
     return destination(program, call, found)
-
-
-def only_training_rows(call: Value) -> bool:
-    return parts_behind(call) == {"train"}

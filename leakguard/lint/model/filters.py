@@ -42,7 +42,12 @@ def two_sided(program: Program) -> Iterator[tuple[Value, str]]:
     for call in program.calls(*_FUNCTIONS):
         known = call.name in _BY_LIBRARY.get(call.lib, ()) or (call.name == "VMD" and len(call.inputs) > 3)
         forward = any(constant(call.kwargs.get(word)) == value for word, value in _ONE_SIDED.items())
-        if known and not forward and not {"pos", "origin"} & call.kwargs.keys():
+        if (
+            known
+            and constant(call.subject, 0) is not None
+            and not forward
+            and not {"pos", "origin"} & call.kwargs.keys()
+        ):
             yield call, call.name
     for call in program.calls(*_CONVOLUTIONS):
         if call.lib in ("numpy", "scipy") and "same" in constants(call.arg(2, "mode")):

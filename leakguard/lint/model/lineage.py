@@ -74,6 +74,8 @@ def columns_read(value: Value) -> frozenset[str]:
         found = picked_columns(each)[1] if each.op == "index" else selection(each) if each.is_call("col") else None
         if (each.op == "attr" and each.name not in ACCESSORS) or each.is_call("weekday"):
             return Selection(frozenset((each.name,)))
+        if found is None and each.op == "index" and (key := picked_columns(each)[0]) is each.args[0] and key.names:
+            return Selection(frozenset((f"<{key.names[0]}>",)))  # known only by the variable that holds its name
         return found if found and not found.inverted else None
 
     names: set[str] = set()

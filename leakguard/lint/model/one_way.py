@@ -1,8 +1,7 @@
 """Making a bidirectional layer run forward only, where the code around it still fits the halved width."""
 
 import ast
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from leakguard.lint.flow.values import Value, constant, descendants, members, options, reach
 from leakguard.lint.model import layers as facts
@@ -34,7 +33,6 @@ _KERAS_ENDS = ("Dense", "TimeDistributed", "Bidirectional", "Conv1D", *facts.KER
 _TORCH_SIZES = {"Linear": "in_features", "LayerNorm": "normalized_shape", "BatchNorm1d": "num_features"}
 _TORCH_SIZES |= dict.fromkeys(facts.TORCH_RECURRENT, "input_size")
 _UNWRAPS_WITHOUT = ("return_state", "go_backwards")
-_FOLLOWS_THE_FLAG = r"(?i)direction|bidir"
 
 
 def one_way(program: Program, layer: Value) -> list[Change]:
@@ -131,24 +129,17 @@ def _torch_states(layer: Value, applied: Value) -> Iterator[Change | None]:
 
 def _halved(layer: Value, size: Value | None, single: Value | None, owner: Value) -> Iterator[Change | None]:
     """The edit that turns `size` from twice `single` into `single`: none if it follows the flag, None if it cannot."""
-    if size is None:
+    flag = setting(layer, "bidirectional")
+    if size is not None and any(flag in (part, part.cause) for part in reach((size,), _operands)):
+        return
+    if size is None or not owner.holds(size) or add(linear(size), linear(single) if single else {1: 1}, -2):
         yield None
-        return
-    source, node = size.frame.source, size.node
-    if (
-        re.search(
-            _FOLLOWS_THE_FLAG, " ".join((source.segment(size.place), source.lines[node.lineno - 1].partition("#")[0]))
-        )
-        and size.place.line != layer.place.line
-    ):
-        return
-    twice = not add(linear(size), linear(single) if single else {1: 1}, -2)
-    if twice and isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
+    elif isinstance(node := size.node, ast.BinOp) and isinstance(node.op, ast.Mult):
         kept = [a for a, b in ((node.left, node.right), (node.right, node.left)) if getattr(b, "value", None) == 2]
-        yield Change(size, "replace", (ast.unparse(kept[0]),)) if kept and owner.holds(size) else None
+        yield Change(size, "replace", (ast.unparse(kept[0]),)) if kept else None
     else:
-        yield (
-            Change(size, "replace", (str(size.data // 2),))
-            if twice and owner.holds(size) and type(size.data) is int
-            else None
-        )
+        yield Change(size, "replace", (str(size.data // 2),)) if type(size.data) is int else None
+
+
+def _operands(size: Value) -> Sequence[Value]:
+    return size.args if size.op == "binop" else ()

@@ -1,13 +1,13 @@
 """Scalers and hand-written statistics: what they are fitted on, and where they are applied."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, members, reach
 from leakguard.lint.model.estimators import is_transformer
 from leakguard.lint.model.lineage import STATISTICS, TAKE_AN_AXIS, is_statistic, sources
 from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Sign
+from leakguard.lint.rule import Hit, Sign
 from leakguard.lint.tables import listed
 
 _SCALING = listed(
@@ -45,6 +45,18 @@ def fitted(program: Program) -> Iterator[Fitted]:
     for call in program.calls(*STATISTICS):
         if (data := _data_of(call)) is not None and (applied := list(_applications(call))):
             yield Fitted(call, data, applied, f"this {call.name} is taken")
+
+
+def together(hits: Iterable[tuple[Fitted, Hit]]) -> Iterator[Hit]:
+    """One hit for statistics that are applied in one line: a mean and its deviation are one mistake."""
+    groups: dict[object, list[Hit]] = {}
+    for found, hit in hits:
+        applied = found.applied[0] if found.at.name in STATISTICS else None
+        groups.setdefault((applied.frame, applied.node.lineno) if applied else found.at, []).append(hit)
+    for group in groups.values():
+        first, *others = sorted(group, key=lambda hit: hit.at.place)
+        more = [(hit.at, f"and this {hit.at.name}") for hit in others if hit.at.place[:2] != first.at.place[:2]]
+        yield first._replace(related=[*first.related, *more])
 
 
 def _transformed(fit: Value) -> list[Value]:

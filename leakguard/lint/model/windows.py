@@ -199,7 +199,9 @@ def is_label(window: Window) -> bool:
 
 def in_one_sample(value: Value) -> Iterator[Value]:
     """The value and what it comes from, back to where a loop's samples were stacked."""
-    return reach((value,), lambda each: () if each.op == "list" and each.data else sources(each))
+    return reach(
+        (value,), lambda each: () if (each.op == "list" and each.data) or each.name == "mapped" else sources(each)
+    )
 
 
 def is_window(value: Value) -> bool:
