@@ -22,6 +22,7 @@ import leakguard
 from leakguard import reference
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 CUTS = list(range(1, 25))
 X, Y = reference.per_step_windows(reference.hourly_load(3000 + 168))
 
@@ -35,9 +36,10 @@ def timed(work: Callable[[], object]) -> float:
 def process(*arguments: str) -> tuple[float, float]:
     """Seconds and peak megabytes of a Python process. It reads its own peak, since a child inherits its parent's."""
     script, *rest = arguments
-    peak = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]))\n"
+    peak = "open('/proc/self/status').read().split('VmHWM:')[1].split()[0]"
+    script = f"import atexit; atexit.register(lambda: print({peak}))\n{script}"
     start = time.perf_counter()
-    run = subprocess.run([sys.executable, "-c", peak + script, *rest], capture_output=True, text=True)
+    run = subprocess.run([sys.executable, "-c", script, *rest], capture_output=True, text=True)
     if run.returncode not in (0, 1) or "Traceback" in run.stderr:
         sys.exit(run.stderr)
     return time.perf_counter() - start, int(run.stdout.split()[-1]) / 1024
@@ -60,9 +62,7 @@ def start(folder: Path) -> None:
         load = "import sys, keras; keras.models.load_model(sys.argv[1], compile=False)"
         pairs = [(process(load, path)[0], command(path)[0]) for _ in range(3)]
         bare, whole = np.min(pairs, axis=0)
-        print(
-            f"no data, {name}: import and load {bare:.1f} s, audit {whole:.1f} s: {whole / bare:.2f}x (goal 1.5x at most)"
-        )
+        print(f"no data, {name}: import and load {bare:.1f} s, audit {whole:.1f} s: {whole / bare:.2f}x (goal 1.5x)")
 
 
 def frameworks(folder: Path) -> None:
@@ -117,9 +117,7 @@ def memory(folder: Path) -> None:
     _, bare = process("import torch")
     seconds, peak = command(*code, "--data", str(data), "--targets", str(targets))
     size = data.stat().st_size / 1e9
-    print(
-        f"a {size:.1f} GB .npy: {peak - bare:,.0f} MB beyond PyTorch's own {bare:,.0f} (goal 1,000 at most), {seconds:.0f} s"
-    )
+    print(f"a {size:.1f} GB .npy: {peak - bare:,.0f} MB beyond PyTorch's {bare:,.0f} (goal 1,000), {seconds:.0f} s")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """How to call the model: the window's shape, its layout and the batch size, found by trying them."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -198,9 +197,13 @@ def _best(trials: list[tuple[Subject, Batch]], errors: list[LeakguardError], *, 
 
 
 def _check_declared(subject: Subject, pool: Batch) -> None:
-    """A layout must not pass just because a graph with unknown sizes swallows anything."""
-    declared, shape = _port(subject.model, subject.main).shape, pool[subject.main].shape[1:]
-    if declared and len(declared) > 2 and not subject.flat and subject.layout != "TBF":
-        channels = declared[1:-1] if subject.layout == "BFT" else declared[2:]
-        if math.prod(shape[1:]) != math.prod(n or m for n, m in zip(channels, shape[1:], strict=False)):
-            raise LeakguardError("the number of channels differs")
+    """A graph with unknown sizes swallows windows that the model itself would refuse."""
+    for port in subject.model.ports:
+        if port.shape and port.name in pool:
+            fed = subject.arranged(
+                port.name, pool[port.name][: subject.small], pool[subject.main][: subject.small]
+            ).shape
+            sizes = list(zip(port.shape, fed, strict=False))
+            del sizes[int(subject.layout == "TBF" and len(sizes) > 1)]
+            if len(fed) == len(port.shape) and any(wanted not in (None, given) for wanted, given in sizes):
+                raise LeakguardError(f"the shape of '{port.name}' differs")

@@ -103,8 +103,8 @@ def _record_coverage(
     which = f" of output '{timing.output}'" * (len(setting.subject.axes) > 1)
     if result.unclear:
         report.undecided.append(
-            f"Earlier outputs move by {figure(result.unclear)} when the future changes, and at this precision that could "
-            "be rounding. Audit the model as Keras or PyTorch code that also runs in float64."
+            f"Earlier outputs move by {figure(result.unclear)} when the future changes, and at this precision that "
+            "could be rounding. Audit the model as Keras or PyTorch code that also runs in float64."
         )
     elif not result.possible:
         report.undecided.append(

@@ -127,7 +127,7 @@ def _shapes(value: Any) -> dict[str, tuple[int, ...]]:
     if not isinstance(value, Mapping):
         several = not isinstance(value, str) and hasattr(value, "__iter__")
         listed = value if several and any(hasattr(part, "__iter__") for part in value) else [value]
-        named = [
+        named: list[Any] = [
             part.split("=", 1) if isinstance(part, str) and "=" in part else (i, part) for i, part in enumerate(listed)
         ]
         value = dict(named)

@@ -28,7 +28,7 @@ def check_scores(setting: Setting, options: Options, cuts: list[int], report: Au
     cutter = Cutter(subject, setting.exposure, alignment, timing, setting.lengths.free, options.allow_lookahead)
     live = 1 if timing and cutter.remaining(1) > timing.first else 0  # the k whose last step stands for production
     metric = options.metric or ("accuracy" if alignment.classes else "mae")
-    tally = Tally(cutter, sorted({*cuts, *[live] * live}), metric, study and study.link)
+    tally = Tally(cutter, sorted({*cuts, *[live] * live}), metric, study.link if study else None)
     if not study or not windows:
         pool = pick(setting.pools[0], slice(subject.rows))
         tally.add(pool, None)
@@ -81,7 +81,8 @@ def _judge_skill(
     ratio = scoring.worsening(tally.metric, ours, theirs[best])
     if (ratio or 0) > 1.001 or (ratio is None and np.isfinite(ours).all() and ours.mean() != theirs[best].mean()):
         metric = METRIC_NAMES[tally.metric]
-        message = f"in production the model ({metric} {figure(real)}) loses to {best} ({figure(report.scores.baselines[best])})"
+        beaten = f"{best} ({figure(report.scores.baselines[best])})"
+        message = f"in production the model ({metric} {figure(real)}) loses to {beaten}"
         help_ = (
             "Mend the leak and retrain."
             if report.leaks
@@ -106,7 +107,7 @@ def _scale_note(setting: Setting) -> str | None:
             try:
                 rescaled = batch | {subject.main: scale(window).astype(window.dtype)}
                 if relative_error(subject, alignment, rescaled, wanted) < 0.7 * min(error, 1):
-                    return f"The model seems to have been trained on another scale: it fits far better on the {name} scale. {advice}"
+                    return f"The model was trained on another scale: it fits far better on the {name} one. {advice}"
             except LeakguardError:
                 continue
     if error > 1 and (abs(made.mean() - targets.mean()) > 0.75 * targets.std() or made.std() > 3 * targets.std()):
@@ -131,5 +132,5 @@ def _judge_collapse(limit: float | None, report: AuditReport) -> None:
     if limit and (worst := max(report.truncation, key=collapse, default=None)) and collapse(worst) > limit:
         times = "from perfect" if worst.collapse is None else f"{figure(worst.collapse)} times"
         message = f"without its last {worst.k} steps the score collapses {times}, beyond the limit of {limit:g}"
-        help_ = "An honest model also collapses when it loses its latest steps; the like-for-like figure tells the two apart."
+        help_ = "An honest model also collapses without its latest steps; the like-for-like figure tells them apart."
         report.findings.append(Finding("collapse", message, help_))

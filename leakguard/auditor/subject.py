@@ -72,7 +72,7 @@ class Subject:
             self.axes[name] = (axis, min(spreads, key=spreads.__getitem__))
 
     def run(self, batch: Batch) -> Batch:
-        """The outputs for at most `rows` windows. Batches of like size are padded to the same, which saves retracing."""
+        """The outputs for at most `rows` windows. Small batches are padded to one size, to save retracing."""
         count = size(batch)
         padded = self.fixed or (SMALL if count <= SMALL else count)
         outputs = self._call(self.model.run, batch if padded == count else resized(batch, padded))
@@ -96,9 +96,10 @@ class Subject:
                 model = self.model.precise() if self.model.epsilon > 1e-12 else None
         except LeakguardError:
             return None
-        if model:
-            model.seed = self.model.seed
-        return model and replace(self, model=model, rows=self.fixed or max(4, self.rows // 2))
+        if not model:
+            return None
+        model.seed = self.model.seed
+        return replace(self, model=model, rows=self.fixed or max(4, self.rows // 2))
 
     def precise(self, batch: Batch) -> "Subject | None":
         """The same model in float64, if it runs that way."""
@@ -109,14 +110,14 @@ class Subject:
 
     def _call(self, function: Callable[[dict[str, Any]], Any], batch: Batch) -> Any:
         window = batch[self.main]
-        inputs: dict[str, Any] = {name: self._arranged(name, array, window) for name, array in batch.items()}
+        inputs: dict[str, Any] = {name: self.arranged(name, array, window) for name, array in batch.items()}
         for port in self.model.ports:
             if port.name not in inputs and roles.is_supplied(port.name):
                 inputs[port.name] = _supplied(port, *window.shape[:2])
         with usercode.running("the model"), np.errstate(all="ignore"):
             return function(inputs | self.constants)
 
-    def _arranged(self, name: str, array: Array, window: Array) -> Array:
+    def arranged(self, name: str, array: Array, window: Array) -> Array:
         if array.dtype == np.float64 and self.model.epsilon > 1e-12 and not self.model.keeps_type:
             array = array.astype(np.float32)
         if name == self.main and self.flat:

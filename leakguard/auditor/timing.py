@@ -44,7 +44,7 @@ class Reading:
 
 
 def issue_steps(outputs: int, steps: int, stride: int) -> Array:
-    """With stride s, output j is issued at step (j + 1)s - 1; later if the output is shorter than that would make it."""
+    """With stride s, output j is issued at step (j + 1)s - 1; later if the output is shorter than that implies."""
     late = max(0, steps - outputs * stride)
     return np.asarray(np.minimum((np.arange(outputs) + 1) * stride - 1 + late, steps - 1))
 
@@ -201,7 +201,7 @@ class Reader:
             return Reading("per-step", "it has as many outputs as steps", timing)
         if on_window and not self.lengths.free:
             doubt = (
-                f"The model makes {on_window[0].steps} outputs from {on_window[0].steps} steps, and nothing tells whether "
+                f"The model makes as many outputs as it has steps ({on_window[0].steps}), and nothing tells whether "
                 "they are one for each step (a leak) or a horizon after the window (none). "
                 "Pass --outputs per-step or --outputs horizon, or --data with overlapping windows and their targets."
             )

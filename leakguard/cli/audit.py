@@ -1,6 +1,7 @@
 """`leakguard audit`."""
 
 import argparse
+import os
 
 from leakguard.cli.output import add_output_options, emit
 
@@ -53,6 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # on a busy machine, spinning threads slow PyTorch tenfold
     from leakguard.auditor import audit, audit_configured
 
     options = {name: value for name, value in vars(arguments).items() if name not in ("model", "format", "output")}

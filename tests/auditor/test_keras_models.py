@@ -96,28 +96,77 @@ def test_clean(name):
 
 
 LEAKING = {
-    "stateful": (lambda: functional(lambda x: layers.Conv1D(1, 3, padding="same", name="c")(gru(stateful=True)(x)), batch_size=4), "c"),
+    "time distributed": (lambda: functional(lambda x: layers.TimeDistributed(layers.Dense(1))(both()(x))), "both"),
+    "stateful": (
+        lambda: functional(
+            lambda x: layers.Conv1D(1, 3, padding="same", name="c")(gru(stateful=True)(x)), batch_size=4
+        ),
+        "c",
+    ),
     "dropout that stays on": (lambda: functional(lambda x: layers.Dropout(0.5)(both()(x), training=True)), "both"),
-    "normalised from 5e7": (lambda: functional(lambda x: both()(layers.Normalization(mean=5e7, variance=1e10)(x))), "both"),
+    "normalised from 5e7": (
+        lambda: functional(lambda x: both()(layers.Normalization(mean=5e7, variance=1e10)(x))),
+        "both",
+    ),
     "subclassed": (lambda: Subclassed("same"), "block/conv"),
     "reshaped to a fixed length": (lambda: functional(lambda x: layers.Reshape((STEPS, 4, 2))(both()(x))), "both"),
     "flattened": (lambda: functional(lambda x: layers.Flatten()(layers.Dense(1)(both()(x)))), "both"),
     "one row, made a sequence": (lambda: functional(lambda x: both()(layers.Reshape((STEPS, 1))(x)), (STEPS,)), "both"),
-    "channels first": (lambda: functional(lambda x: layers.Permute((2, 1))(both()(layers.Permute((2, 1))(x))), (2, STEPS)), "both"),
+    "channels first": (
+        lambda: functional(lambda x: layers.Permute((2, 1))(both()(layers.Permute((2, 1))(x))), (2, STEPS)),
+        "both",
+    ),
     "norm over time": (lambda: functional(layers.LayerNormalization(axis=[1, 2], name="norm")), "norm"),
-    "dense over time, with a skip": (lambda: functional(lambda x: x + 0.1 * layers.Permute((2, 1))(layers.Dense(STEPS, name="mix")(layers.Permute((2, 1))(x)))), "mix"),
-    "hand-made directions": (lambda: functional(lambda x: gru()(x) + ops.flip(gru(name="back")(ops.flip(x, 1)), 1)), "back"),
-    "nested sequential": (lambda: keras.Sequential([keras.Input((STEPS, 2)), keras.Sequential([gru(), both()], name="inner")]), "inner/both"),
-    "frames": (lambda: functional(layers.Bidirectional(layers.ConvLSTM1D(2, 3, return_sequences=True), name="both"), (8, 5, 1)), "both"),
-    "tokens as floats": (lambda: functional(lambda x: both()(layers.Embedding(30, 4, mask_zero=True)(x)), (None,)), "both"),
-    "float64": (lambda: functional(layers.Conv1D(1, 3, padding="same", name="c", dtype="float64"), dtype="float64"), "c"),
-}  # fmt: skip
+    "dense over time, with a skip": (
+        lambda: functional(
+            lambda x: x + 0.1 * layers.Permute((2, 1))(layers.Dense(STEPS, name="mix")(layers.Permute((2, 1))(x)))
+        ),
+        "mix",
+    ),
+    "hand-made directions": (
+        lambda: functional(lambda x: gru()(x) + ops.flip(gru(name="back")(ops.flip(x, 1)), 1)),
+        "back",
+    ),
+    "nested sequential": (
+        lambda: keras.Sequential([keras.Input((STEPS, 2)), keras.Sequential([gru(), both()], name="inner")]),
+        "inner/both",
+    ),
+    "frames": (
+        lambda: functional(
+            layers.Bidirectional(layers.ConvLSTM1D(2, 3, return_sequences=True), name="both"), (8, 5, 1)
+        ),
+        "both",
+    ),
+    "tokens as floats": (
+        lambda: functional(lambda x: both()(layers.Embedding(30, 4, mask_zero=True)(x)), (None,)),
+        "both",
+    ),
+    "float64": (
+        lambda: functional(layers.Conv1D(1, 3, padding="same", name="c", dtype="float64"), dtype="float64"),
+        "c",
+    ),
+}
 
 
 @pytest.mark.parametrize("name", LEAKING)
 def test_leaking(name):
     build, layer = LEAKING[name]
     assert [(f.name, f.layer) for f in audit(build()).findings] == [("reads-future", layer)]
+
+
+class Erratic(layers.Layer):
+    def call(self, x):
+        return x if x.shape[1] else 2 * x
+
+
+@pytest.mark.parametrize("make", [lambda: layers.TimeDistributed(layers.Dense(1)), Erratic])
+def test_a_graph_of_any_length_computes_what_the_model_does(make):
+    model = functional(lambda x: make()(layers.Conv1D(1, 2, padding="causal")(x)), (STEPS, 1))
+    X, y = reference.per_step_windows(reference.hourly_load(100), STEPS)
+    report = audit(model, X, y)
+    assert (report.verdict, report.outputs) == ("clean", "per-step")
+    assert report.scores.evaluation == pytest.approx(np.abs(model(X) - y).mean(), rel=1e-4)
+    assert [row.collapse for row in report.truncation] == pytest.approx([1, 1])
 
 
 def test_batch_norm_forced_into_training_mode():
@@ -252,7 +301,8 @@ def test_a_file_cut_short(refused, tmp_path, name):
     assert "damaged" in message
 
 
-def test_windows_of_the_wrong_width(refused):
+@pytest.mark.parametrize("shape", [(STEPS, 3), (STEPS + 1, 2), (2, STEPS)])
+def test_windows_of_the_wrong_shape(refused, shape):
     functional(gru()).save("m.keras")
-    np.savez("d.npz", X=np.random.normal(size=(20, STEPS, 3)))
+    np.savez("d.npz", X=np.random.normal(size=(20, *shape)))
     assert "(None, 24, 2)" in refused("m.keras", "--data", "d.npz")

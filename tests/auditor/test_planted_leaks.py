@@ -71,29 +71,33 @@ class Torch:
     @staticmethod
     def causal(rng, width):
         taps, gap = rng.randint(2, 4), rng.randint(1, 3)
-        return rng.choice([
-            lambda: Recurrent(rng.choice([nn.RNN, nn.GRU, nn.LSTM]), width),
-            lambda: OverTime(nn.ZeroPad1d(((taps - 1) * gap, 0)), nn.Conv1d(width, width, taps, dilation=gap)),
-            lambda: OverTime(nn.Conv1d(width, width, taps, padding=taps - 1), nn.ZeroPad1d((0, 1 - taps))),
-            lambda: OverTime(nn.ZeroPad1d((2, 0)), nn.MaxPool1d(3, 1)),
-            lambda: OverTime(nn.BatchNorm1d(width)),
-            lambda: nn.Sequential(nn.Linear(width, width), rng.choice([nn.GELU, nn.Tanh, nn.ReLU])()),
-            lambda: Attention(width, 0),
-            lambda: Fourier(width),
-            lambda: nn.LayerNorm(width),
-            lambda: nn.Dropout(0.3),
-        ])()  # fmt: skip
+        return rng.choice(
+            [
+                lambda: Recurrent(rng.choice([nn.RNN, nn.GRU, nn.LSTM]), width),
+                lambda: OverTime(nn.ZeroPad1d(((taps - 1) * gap, 0)), nn.Conv1d(width, width, taps, dilation=gap)),
+                lambda: OverTime(nn.Conv1d(width, width, taps, padding=taps - 1), nn.ZeroPad1d((0, 1 - taps))),
+                lambda: OverTime(nn.ZeroPad1d((2, 0)), nn.MaxPool1d(3, 1)),
+                lambda: OverTime(nn.BatchNorm1d(width)),
+                lambda: nn.Sequential(nn.Linear(width, width), rng.choice([nn.GELU, nn.Tanh, nn.ReLU])()),
+                lambda: Attention(width, 0),
+                lambda: Fourier(width),
+                lambda: nn.LayerNorm(width),
+                lambda: nn.Dropout(0.3),
+            ]
+        )()
 
     @staticmethod
     def leaking(rng, width):
-        return rng.choice([
-            lambda: (Recurrent(rng.choice([nn.RNN, nn.GRU, nn.LSTM]), width, both=True), ".cell"),
-            lambda: (OverTime(nn.Conv1d(width, width, 3, padding="same", dilation=rng.randint(1, 4))), ".0"),
-            lambda: (OverTime(nn.AvgPool1d(3, 1, 1)), ".0"),
-            lambda: (OverTime(rng.choice([nn.InstanceNorm1d(width), nn.GroupNorm(2, width)])), ".0"),
-            lambda: (Attention(width, rng.choice([1, 1000])), ".heads"),
-            lambda: (Peek(rng.randint(1, 6), rng.choice([1, 1e-2, 1e-4])), ""),
-        ])()  # fmt: skip
+        return rng.choice(
+            [
+                lambda: (Recurrent(rng.choice([nn.RNN, nn.GRU, nn.LSTM]), width, both=True), ".cell"),
+                lambda: (OverTime(nn.Conv1d(width, width, 3, padding="same", dilation=rng.randint(1, 4))), ".0"),
+                lambda: (OverTime(nn.AvgPool1d(3, 1, 1)), ".0"),
+                lambda: (OverTime(rng.choice([nn.InstanceNorm1d(width), nn.GroupNorm(2, width)])), ".0"),
+                lambda: (Attention(width, rng.choice([1, 1000])), ".heads"),
+                lambda: (Peek(rng.randint(1, 6), rng.choice([1, 1e-2, 1e-4])), ""),
+            ]
+        )()
 
     @staticmethod
     def stack(rng, parts, planted, width, steps):
@@ -111,30 +115,38 @@ class Keras:
     @staticmethod
     def causal(rng, width):
         cell = rng.choice([layers.SimpleRNN, layers.GRU, layers.LSTM])
-        return rng.choice([
-            lambda: cell(width, return_sequences=True),
-            lambda: layers.Conv1D(width, rng.randint(2, 4), padding="causal", dilation_rate=rng.randint(1, 3)),
-            lambda: lambda x: layers.MaxPooling1D(3, 1)(layers.ZeroPadding1D((2, 0))(x)),
-            lambda: lambda x: layers.Cropping1D((0, 1))(layers.ZeroPadding1D((1, 0))(layers.Conv1D(width, 3, padding="same")(x))),
-            lambda: lambda x: x + layers.MultiHeadAttention(2, 4)(x, x, use_causal_mask=True),
-            lambda: layers.Dense(width, rng.choice(["gelu", "tanh", "relu"])),
-            layers.BatchNormalization,
-            layers.LayerNormalization,
-            lambda: layers.Dropout(0.3),
-        ])()  # fmt: skip
+        return rng.choice(
+            [
+                lambda: cell(width, return_sequences=True),
+                lambda: layers.Conv1D(width, rng.randint(2, 4), padding="causal", dilation_rate=rng.randint(1, 3)),
+                lambda: lambda x: layers.MaxPooling1D(3, 1)(layers.ZeroPadding1D((2, 0))(x)),
+                lambda: (
+                    lambda x: layers.Cropping1D((0, 1))(
+                        layers.ZeroPadding1D((1, 0))(layers.Conv1D(width, 3, padding="same")(x))
+                    )
+                ),
+                lambda: lambda x: x + layers.MultiHeadAttention(2, 4)(x, x, use_causal_mask=True),
+                lambda: layers.Dense(width, rng.choice(["gelu", "tanh", "relu"])),
+                layers.BatchNormalization,
+                layers.LayerNormalization,
+                lambda: layers.Dropout(0.3),
+            ]
+        )()
 
     @staticmethod
     def leaking(rng, width):
         cell, name = rng.choice([layers.SimpleRNN, layers.GRU, layers.LSTM]), "planted"
-        return rng.choice([
-            lambda: layers.Bidirectional(cell(width, return_sequences=True), rng.choice(["sum", "ave"]), name=name),
-            lambda: cell(width, return_sequences=True, go_backwards=True, name=name),
-            lambda: layers.Conv1D(width, 3, padding="same", dilation_rate=rng.randint(1, 4), name=name),
-            lambda: layers.AveragePooling1D(3, 1, "same", name=name),
-            lambda: layers.GroupNormalization(2, name=name),
-            lambda: lambda x: x + layers.MultiHeadAttention(2, 4, name=name)(x, x),
-            lambda: lambda x: x * layers.GlobalAveragePooling1D(keepdims=True, name=name)(x),
-        ])(), ""  # fmt: skip
+        return rng.choice(
+            [
+                lambda: layers.Bidirectional(cell(width, return_sequences=True), rng.choice(["sum", "ave"]), name=name),
+                lambda: cell(width, return_sequences=True, go_backwards=True, name=name),
+                lambda: layers.Conv1D(width, 3, padding="same", dilation_rate=rng.randint(1, 4), name=name),
+                lambda: layers.AveragePooling1D(3, 1, "same", name=name),
+                lambda: layers.GroupNormalization(2, name=name),
+                lambda: lambda x: x + layers.MultiHeadAttention(2, 4, name=name)(x, x),
+                lambda: lambda x: x * layers.GlobalAveragePooling1D(keepdims=True, name=name)(x),
+            ]
+        )(), ""
 
     @staticmethod
     def stack(rng, parts, planted, width, steps):

@@ -121,12 +121,20 @@ def convolution(leaks):
 
 
 EXPORTED = {
-    "batch first": (lambda leaks: Wrapped(nn.GRU(3, 2, batch_first=True, bidirectional=leaks), (0, 1, 2)), (1, 16, 3), "BTF"),
+    "batch first": (
+        lambda leaks: Wrapped(nn.GRU(3, 2, batch_first=True, bidirectional=leaks), (0, 1, 2)),
+        (1, 16, 3),
+        "BTF",
+    ),
     "time first": (lambda leaks: Wrapped(nn.GRU(3, 2, bidirectional=leaks), (0, 1, 2)), (16, 4, 3), "TBF"),
     "transposed to a convolution": (lambda leaks: Wrapped(convolution(leaks), (0, 2, 1)), (2, 16, 3), "BTF"),
     "channels first": (lambda leaks: Wrapped(convolution(leaks), (0, 1, 2)), (2, 3, 16), "BFT"),
-    "channels first, to a recurrence": (lambda leaks: Wrapped(nn.GRU(3, 2, batch_first=True, bidirectional=leaks), (0, 2, 1)), (2, 3, 16), "BFT"),
-}  # fmt: skip
+    "channels first, to a recurrence": (
+        lambda leaks: Wrapped(nn.GRU(3, 2, batch_first=True, bidirectional=leaks), (0, 2, 1)),
+        (2, 3, 16),
+        "BFT",
+    ),
+}
 
 
 @pytest.mark.parametrize("leaks", [False, True])

@@ -127,41 +127,95 @@ def test_a_causal_model_is_clean_however_awkward(name):
 LEAKING = {
     "faint": (lambda: after_gru(lambda m, h, x: h + 1e-6 * ahead(x)), None, 1),
     "faint and bounded": (lambda: after_gru(lambda m, h, x: h + 2e-7 * ahead(x, 3).tanh()), None, 3),
-    "faint under fft rounding": (lambda: Net(lambda m, x: fft_convolution(m, x) + 1e-7 * ahead(x), kernel=kernel()), None, 1),
+    "faint under fft rounding": (
+        lambda: Net(lambda m, x: fft_convolution(m, x) + 1e-7 * ahead(x), kernel=kernel()),
+        None,
+        1,
+    ),
     "at one step": (lambda: after_gru(lambda m, h, x: h + at_one_step(x, 9, 10)), None, 1),
     "first step reads the last": (lambda: after_gru(lambda m, h, x: h + at_one_step(x, 0, x.shape[1] - 1)), None, 31),
     "only the sign, at one step": (lambda: after_gru(lambda m, h, x: h + at_one_step(x.sign(), 4, 6)), None, 2),
     "only spikes": (lambda: after_gru(lambda m, h, x: h + (ahead(x) > 5)), None, 1),
     "window minimum": (lambda: Net(lambda m, x: m.rnn(x - x.amin(1, keepdim=True))[0], rnn=gru()), "rnn", 31),
-    "same convolution": (lambda: Net(lambda m, x: m.rnn(over_time(m.conv, x))[0], conv=nn.Conv1d(2, 2, 5, padding=2), rnn=gru()), "conv", 2),
+    "same convolution": (
+        lambda: Net(lambda m, x: m.rnn(over_time(m.conv, x))[0], conv=nn.Conv1d(2, 2, 5, padding=2), rnn=gru()),
+        "conv",
+        2,
+    ),
     "instance norm": (lambda: after_gru(lambda m, h, x: over_time(m.norm, h), norm=nn.InstanceNorm1d(6)), "norm", 31),
     "group norm": (lambda: after_gru(lambda m, h, x: over_time(m.norm, h), norm=nn.GroupNorm(2, 6)), "norm", 31),
     "two hand-made directions": (
-        lambda: after_gru(lambda m, h, x: h + m.back(x.flip(1))[0].flip(1), back=gru()), "back", None),
+        lambda: after_gru(lambda m, h, x: h + m.back(x.flip(1))[0].flip(1), back=gru()),
+        "back",
+        None,
+    ),
     "after a shift that undoes a look-ahead": (
         lambda: Net(
             lambda m, x: m.both(F.pad(over_time(m.conv, x), (0, 0, 1, -1)))[0],
-            conv=nn.Conv1d(2, 2, 3, padding=1), both=gru(bidirectional=True)), "both", 31),
+            conv=nn.Conv1d(2, 2, 3, padding=1),
+            both=gru(bidirectional=True),
+        ),
+        "both",
+        31,
+    ),
     "beside an honest branch": (
         lambda: Net(
             lambda m, x: m.head(torch.cat([over_time(m.conv, x), m.rnn(x)[0]], -1)),
-            conv=nn.Conv1d(2, 2, 3, padding=1), rnn=gru(), head=nn.Linear(8, 1)), "conv", 1),
+            conv=nn.Conv1d(2, 2, 3, padding=1),
+            rnn=gru(),
+            head=nn.Linear(8, 1),
+        ),
+        "conv",
+        1,
+    ),
     "last state fed to every step": (
-        lambda: Net(lambda m, x: m.second(x, m.first(x)[1])[0], first=gru(), second=gru()), "first", None),
+        lambda: Net(lambda m, x: m.second(x, m.first(x)[1])[0], first=gru(), second=gru()),
+        "first",
+        None,
+    ),
     "mask off by one": (
         lambda: Net(
             lambda m, x: m.attend(x, x, x, attn_mask=torch.ones(x.shape[1], x.shape[1]).triu(2).bool())[0],
-            attend=nn.MultiheadAttention(2, 1, batch_first=True)), "attend", 1),
+            attend=nn.MultiheadAttention(2, 1, batch_first=True),
+        ),
+        "attend",
+        1,
+    ),
     "strided and centred": (lambda: Net(lambda m, x: over_time(m.conv, x), conv=nn.Conv1d(2, 3, 5, 2, 2)), "conv", 1),
     "pooled and stretched": (
-        lambda: after_gru(lambda m, h, x: over_time(m.up, over_time(m.pool, h)), pool=nn.AvgPool1d(4), up=nn.Upsample(scale_factor=4)), "up", 3),
-    "circular fft": (lambda: Net(lambda m, x: torch.fft.irfft(torch.fft.rfft(x, dim=1)[:, :5], x.shape[1], dim=1)), None, 31),
-    "in a second output": (lambda: after_gru(lambda m, h, x: {"next": h[:, -1], "steps": m.both(h)[0]}, both=gru(6, bidirectional=True)), "both", 31),
-    "scaled from 5e7": (lambda: Net(lambda m, x: m.rnn((x - 5e7) / 1e7)[0] * 1e7 + 5e7, rnn=gru(bidirectional=True)), "rnn", 31),
-    "under live dropout": (lambda: Net(lambda m, x: F.dropout(m.rnn(x)[0], 0.5, True), rnn=gru(bidirectional=True)), "rnn", 31),
+        lambda: after_gru(
+            lambda m, h, x: over_time(m.up, over_time(m.pool, h)), pool=nn.AvgPool1d(4), up=nn.Upsample(scale_factor=4)
+        ),
+        "up",
+        3,
+    ),
+    "circular fft": (
+        lambda: Net(lambda m, x: torch.fft.irfft(torch.fft.rfft(x, dim=1)[:, :5], x.shape[1], dim=1)),
+        None,
+        31,
+    ),
+    "in a second output": (
+        lambda: after_gru(lambda m, h, x: {"next": h[:, -1], "steps": m.both(h)[0]}, both=gru(6, bidirectional=True)),
+        "both",
+        31,
+    ),
+    "scaled from 5e7": (
+        lambda: Net(lambda m, x: m.rnn((x - 5e7) / 1e7)[0] * 1e7 + 5e7, rnn=gru(bidirectional=True)),
+        "rnn",
+        31,
+    ),
+    "under live dropout": (
+        lambda: Net(lambda m, x: F.dropout(m.rnn(x)[0], 0.5, True), rnn=gru(bidirectional=True)),
+        "rnn",
+        31,
+    ),
     "float16": (lambda: Net(lambda m, x: over_time(m.conv, x), conv=nn.Conv1d(2, 3, 3, padding=1)).half(), "conv", 1),
-    "flattened time first": (lambda: Net(lambda m, x: m.rnn(x)[0].reshape(-1, 12), rnn=gru(bidirectional=True, batch_first=False)), "rnn", 31),
-}  # fmt: skip
+    "flattened time first": (
+        lambda: Net(lambda m, x: m.rnn(x)[0].reshape(-1, 12), rnn=gru(bidirectional=True, batch_first=False)),
+        "rnn",
+        31,
+    ),
+}
 
 
 @pytest.mark.parametrize("name", LEAKING)

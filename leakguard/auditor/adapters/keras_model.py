@@ -1,11 +1,14 @@
 """Keras 2 and 3 models on any backend, and SavedModel signatures."""
 
 import copy
+import inspect
 import math
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import wraps
+from functools import partial, wraps
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,11 +20,14 @@ from leakguard.files import shown
 from leakguard.usercode import describe
 
 Record = tuple[str, str, Any, Any]  # path, kind, inputs, outputs
+Runner = Callable[[Batch], tuple[Any, list[Record]]]
+_PLAIN = re.compile(
+    "Sequential|Functional|InputLayer|Dense|LSTM|GRU|SimpleRNN|Bidirectional|Conv1D|Embedding|MultiHeadAttention|Add"
+    "|Concatenate|Flatten|Activation|ReLU|(Spatial)?Dropout(1D)?|(Batch|Layer)?Normalization"
+)
 
 
 class KerasModel(Model):
-    layouts = ("BTF", "BFT")
-
     def __init__(self, model: Any, keras: Any, weights: str | None = None) -> None:
         self.model, self.keras, self.weights = model, keras, weights
         self.framework = "Keras" if keras.__name__ == "keras" else "Keras 2"
@@ -32,7 +38,8 @@ class KerasModel(Model):
         if not self.ports:
             self.ports = self.signature.ports
         every = [layer for _, layer in self.layers]
-        self.stock = all(map(_is_stock, [model, *every]))
+        self.plain = all(_is_stock(layer) and _PLAIN.fullmatch(type(layer).__name__) for layer in (model, *every))
+        self.unknown: list[tuple[int, ...]] | None = None  # sets of axes whose sizes a graph may leave open
         kinds = {str(getattr(layer, "compute_dtype", "")) for layer in every}
         self.epsilon = next((e for kind, e in _EPSILON.items() if kind in kinds), self.epsilon)
         self.floatx = "float64" if self.epsilon == _EPSILON["float64"] else keras.backend.floatx()
@@ -40,9 +47,8 @@ class KerasModel(Model):
         self.reads_tokens = self.vocabulary is not None
         self.ports = [port._replace(vocabulary=_vocabulary(port, every)) for port in self.ports]
         self.weights_count = sum(math.prod(weight.shape) for weight in model.weights) if model.built else 0
-        if _channels_first(every):
-            self.layouts = ("BFT", "BTF")
-        self.graphs: dict[Any, Any] = {}
+        self.layouts = _layouts(every)
+        self.graphs: dict[Any, Runner | None] = {}
         self.found: list[tuple[Any, Array]] | None = None  # the state that a call may change, as it was
         self.moving: list[tuple[Any, Array]] = []
         self.pinned = False
@@ -68,11 +74,14 @@ class KerasModel(Model):
         with _set(self.keras.backend.floatx, self.keras.backend.set_floatx, self.floatx), seeded(self.seed):
             if self.found is None:
                 self._prepare(arrays)
-            for variable, value in self.moving:
-                variable.assign(value)
-            if self.pinned and self.tf:
-                self.tf.random.set_seed(self.seed)
-            return self._compiled(arrays)(arrays)
+            return self._from_rest(self._compiled(arrays), arrays)
+
+    def _from_rest(self, run: Runner, arrays: Batch) -> tuple[Any, list[Record]]:
+        for variable, value in self.moving:
+            variable.assign(value)
+        if self.pinned and self.tf:
+            self.tf.random.set_seed(self.seed)
+        return run(arrays)
 
     def _prepare(self, arrays: Batch) -> None:
         """Build the model if need be, and note the state that each call must start from."""
@@ -129,35 +138,49 @@ class KerasModel(Model):
                 stack.enter_context(sys.modules["torch"].no_grad())
             return self._forward({name: convert(array) for name, array in arrays.items()})
 
-    def _compiled(self, arrays: Batch) -> Callable[[Batch], tuple[Any, list[Record]]]:
-        """One graph for every batch size and length where the layers allow it.
+    def _compiled(self, arrays: Batch) -> Runner:
+        """One graph for every batch size and length, where the layers allow it.
 
-        Unknown sizes pass Keras's checks of declared shapes, which frees the time axis without a rebuild.
-        Custom code may treat unknown sizes differently, so there it comes last.
+        Unknown sizes pass Keras's checks of declared shapes, which frees the time axis without a rebuild. A layer may
+        compute something else when a size is unknown, so beyond the plain ones such a graph must first prove itself.
         """
         if not self.tf:
             return self._eager
-        time = -1 if self.layouts[0] == "BFT" else 1
+        if self.unknown is None:
+            time = -1 if self.layouts[0] == "BFT" else 1
+            ways = [(0, time), (time,), (0,)]
+            if not self.plain:
+                exact = numeric_leaves(self._from_rest(self._graph_for(arrays, ()) or self._eager, arrays)[0])
+                ways = list(islice((axes for axes in ways if self._agrees(arrays, axes, exact)), 1))
+            self.unknown = ways
+        return next(filter(None, (self._graph_for(arrays, axes) for axes in (*self.unknown, ()))), self._eager)
 
-        def blurred(array: Array, axes: tuple[int, ...]) -> tuple[int | None, ...]:
-            unknown = (
-                {axis % array.ndim for axis in axes if axis == 0 or array.ndim > 2 or self.vocabulary}
-                if array.ndim
-                else ()
-            )
+    def _agrees(self, arrays: Batch, axes: tuple[int, ...], exact: Batch) -> bool:
+        with suppress(Exception):
+            if graph := self._graph_for(arrays, axes):
+                ours = numeric_leaves(self._from_rest(graph, arrays)[0])
+                close = partial(np.allclose, rtol=100 * self.epsilon, atol=100 * self.epsilon, equal_nan=True)
+                return all(
+                    ours[name].shape == value.shape and close(ours[name], value) for name, value in exact.items()
+                )
+        return False
+
+    def _graph_for(self, arrays: Batch, axes: tuple[int, ...]) -> Runner | None:
+        """With the sizes of these axes unknown. None where the model cannot be traced so."""
+
+        def blurred(array: Array) -> tuple[int | None, ...]:
+            stepped = array.ndim > 2 or (array.ndim == 2 and self.vocabulary and array.shape[1] > 1)
+            unknown = {axis % array.ndim for axis in axes if array.ndim and (axis == 0 or stepped)}
             return tuple(None if axis in unknown else n for axis, n in enumerate(array.shape))
 
-        for axes in ((0, time), (time,), (0,), ()) if self.stock else ((), (time,)):
-            key = tuple((name, blurred(array, axes), array.dtype.name) for name, array in arrays.items())
-            if key not in self.graphs:
-                self.graphs[key] = None
-                with suppress(Exception):
-                    self.graphs[key] = self._graph(key)
-            if self.graphs[key]:
-                return self.graphs[key]  # type: ignore[no-any-return]
-        return self._eager
+        key = tuple((name, blurred(array), array.dtype.name) for name, array in arrays.items())
+        if key not in self.graphs:
+            self.graphs[key] = None
+            with suppress(Exception):
+                self.graphs[key] = self._graph(key)
+        return self.graphs[key]
 
-    def _graph(self, key: Any) -> Callable[[Batch], tuple[Any, list[Record]]]:
+    def _graph(self, key: Any) -> Runner:
         tf: Any = self.tf
         labels: list[tuple[str, str]] = []
         names: list[str] = []
@@ -177,7 +200,9 @@ class KerasModel(Model):
 
         def run(arrays: Batch) -> tuple[Any, list[Record]]:
             outputs, inner = graph(*map(tf.convert_to_tensor, arrays.values()))
-            return dict(zip(names, outputs, strict=True)), [(*a, *b) for a, b in zip(labels, inner, strict=True)]
+            return dict(zip(names, outputs, strict=True)), [
+                (a[0], a[1], b[0], b[1]) for a, b in zip(labels, inner, strict=True)
+            ]
 
         return run
 
@@ -285,17 +310,17 @@ def _vocabulary(port: Port, layers: list[Any]) -> int | None:
     return None
 
 
-def _channels_first(layers: list[Any]) -> bool:
-    """Does the first layer that has a sense of time find it on the input's last axis?"""
+def _layouts(layers: list[Any]) -> tuple[str, ...]:
+    """On which axis of the input does the first layer that has a sense of time find it?"""
     swapped = False
     for layer in layers:
         if type(layer).__name__ == "Permute" and tuple(layer.dims) == (2, 1):
             swapped = not swapped
-        elif hasattr(layer, "kernel_size") or hasattr(layer, "return_sequences"):
-            return swapped != (getattr(layer, "data_format", None) == "channels_first")
-        elif hasattr(layer, "kernel") or type(layer).__name__ in ("Reshape", "Transpose"):
+        elif _is_stock(layer) and (hasattr(layer, "kernel_size") or hasattr(layer, "return_sequences")):
+            return ("BFT",) if swapped != (getattr(layer, "data_format", None) == "channels_first") else ("BTF",)
+        elif hasattr(layer, "kernel") or not _is_stock(layer) or type(layer).__name__ in ("Reshape", "Transpose"):
             break
-    return False
+    return ("BTF", "BFT")
 
 
 @contextmanager
@@ -315,7 +340,8 @@ def _recording(layer: Any, path: str, records: list[Record]) -> Iterator[None]:
 
     @wraps(original)
     def call(*given: Any, **named: Any) -> Any:
-        answer = original(*given, **named)
+        looped = kind == "TimeDistributed" and type(layer).__module__.startswith("keras.") and given[0].shape[1] is None
+        answer = _each_step(layer.layer, *given, **named) if looped else original(*given, **named)
         records.append((path, kind, (given, named), answer))
         return answer
 
@@ -327,6 +353,19 @@ def _recording(layer: Any, path: str, records: list[Record]) -> Iterator[None]:
             del vars(layer)["call"]
         else:
             vars(layer)["call"] = own
+
+
+def _each_step(layer: Any, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+    """For an unknown number of steps, Keras 3.16's TimeDistributed makes as many as the batch has windows."""
+    tf = sys.modules["tensorflow"]
+    takes = inspect.signature(layer.call).parameters
+
+    def step(index: Any) -> Any:
+        given = {"training": training, "mask": None if mask is None else mask[:, index]}
+        return layer.call(inputs[:, index], **{name: value for name, value in given.items() if name in takes})
+
+    steps = tf.map_fn(step, tf.range(tf.shape(inputs)[1]), fn_output_signature=layer.compute_dtype)
+    return tf.transpose(steps, [1, 0, *range(2, steps.shape.rank)])
 
 
 class SavedModel(Model):

@@ -12,7 +12,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 def step_hashes(windows: Array) -> Array:
     """One number for each step of each window."""
     bits = (by_channel(windows).astype(np.float32) + np.float32(0)).view(np.uint32).astype(np.uint64)
-    mixed = (bits + np.arange(1, bits.shape[2] + 1, dtype=np.uint64) * _ODD) * _ODD
+    mixed: Array = (bits + np.arange(1, bits.shape[2] + 1, dtype=np.uint64) * _ODD) * _ODD
     mixed ^= mixed >> np.uint64(29)
     return np.asarray((mixed * _ODD).sum(axis=2, dtype=np.uint64))
 

@@ -4,18 +4,26 @@ import re
 
 from leakguard.auditor.probes.blame import Culprit
 
-# What the layer's kind matches; the mend in Keras; the mend elsewhere.
+# What the layer's kind matches, the mend in Keras, and the mend elsewhere if it differs.
 _MENDS = (
-    ("bidirectional", "Unwrap Bidirectional and keep the forward layer", "Set bidirectional=False and halve the next layer's inputs"),
+    (
+        "bidirectional",
+        "Unwrap Bidirectional and keep the forward layer",
+        "Set bidirectional=False and halve the next layer's inputs",
+    ),
     ("go_backwards", "Drop go_backwards=True", ""),
-    ("attention|softmax", "Pass use_causal_mask=True", "Pass a causal mask (torch.nn.Transformer.generate_square_subsequent_mask)"),
-    ("transpose\\d|convtranspose|conv\\w*transpose|upsampl|resize", "Delay the stretched sequence by one coarse step, so that no step gets a value from after it", ""),
+    (
+        "attention|softmax",
+        "Pass use_causal_mask=True",
+        "Pass a causal mask (nn.Transformer.generate_square_subsequent_mask)",
+    ),
+    (r"conv\w*transpose|upsampl|resize", "Delay the stretched sequence by one coarse step", ""),
     ("conv", 'Use padding="causal"', "Pad on the left only, by (kernel_size - 1) * dilation"),
     ("global|adaptive|mean|sum", "Replace the statistic over the window with a running one", ""),
     ("pool", 'Pad on the left only, and pool with padding="valid"', "Pad on the left only, and pool with padding=0"),
     ("norm", "Normalise over the features of each step, or with statistics from training", ""),
-    ("dense|linear|gemm|matmul|einsum", "It mixes steps: apply it to each step's features, or mask its weights to a triangle", ""),
-)  # fmt: skip
+    ("dense|linear|gemm|matmul|einsum", "It mixes steps: apply it to each step, or mask its weights to a triangle", ""),
+)
 
 
 def for_future(culprit: Culprit | None, framework: str) -> str:

@@ -124,7 +124,7 @@ class CausalityProbe:
         ]
 
     def _strongest(self, round_: Round, least: int = 0) -> tuple[int, int]:
-        """A cut and an output step at least this far before it, with a change near the largest; mid-window if it can."""
+        """A cut and an output step at least this far before it, with a large change; mid-window if it can."""
         change = np.where(round_.cuts[:, None] - self._sees >= least, round_.change, 0)
         cuts, outputs = np.nonzero(change >= change.max() / 2)
         best = np.lexsort((-change[cuts, outputs], np.abs(round_.cuts[cuts] - 2 * self.timing.steps // 3)))[0]

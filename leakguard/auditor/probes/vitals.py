@@ -1,4 +1,4 @@
-"""Does the model answer the same twice, and does it answer to its inputs at all? Without both, silence proves nothing."""
+"""Does the model answer the same twice, and does it answer to its inputs? Without both, silence proves nothing."""
 
 import numpy as np
 

@@ -130,7 +130,10 @@ class WindowProbe:
         honest = fit.error([series[own]], stretch)
         if honest < max(_EXACT * fit.error([series[own]], 1), 1e-5 * fit.spread):
             message = f"the past of {self._name(*own)[0]} predicts the target almost exactly"
-            help_ = "A synthetic series does that. In a real one, look for smoothing from both sides, or a target made from the window."
+            help_ = (
+                "A synthetic series does that. In a real one, look for smoothing from both sides, "
+                "or a target made from the window."
+            )
             return Finding("too-predictable", message, help_) if fit.error([], 0) > 1e-5 * fit.spread else None
         others = [key for key in series if key != own]
         errors = {key: fit.error([series[own], series[key]], stretch) for key in others}
