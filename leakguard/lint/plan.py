@@ -21,12 +21,18 @@ class Plan:
     def __init__(self, project: Project, entries: Sequence[str], rules: Sequence[Rule]) -> None:
         self._project = project
         signs = list(dict.fromkeys(sign for rule in rules for trigger in rule.triggers for sign in trigger))
-        self._needs = {sum(1 << signs.index(sign) for sign in trigger) for rule in rules for trigger in rule.triggers}
+        self._rules = [
+            (rule, [sum(1 << signs.index(s) for s in trigger) for trigger in rule.triggers]) for rule in rules
+        ]
+        self._needs = {need for _, needs in self._rules for need in needs}
         self._files = {path: project.outline(path).blocks for path in project.with_imports(entries)}
         self._blocks = [(path, block) for path, found in self._files.items() for block in found]
         self._users = self._link()
         self._own = _own_bits([block for _, block in self._blocks], signs)
         self._bits = self._spread()
+        self._shown: dict[str, int] = {}
+        for (path, _), bits in zip(self._blocks, self._bits, strict=True):
+            self._shown[path] = self._shown.get(path, 0) | bits
         self._chosen: dict[str, set[bytes]] = {}
         for path, block in (self._blocks[number] for number in self._choose()):
             if block.kind != "alias":
@@ -94,8 +100,10 @@ class Plan:
     def _holds(self, owner: int, method: int) -> bool:
         return self._blocks[owner][1].kind == "class" and self._blocks[method][1].kind == "method"
 
-    def runs(self, path: str) -> bool:
-        return path in self._chosen
+    def rules_for(self, path: str) -> list[Rule]:
+        """The rules that running this file could set off."""
+        shown = self._shown[path] if path in self._chosen else 0
+        return [rule for rule, needs in self._rules if any(shown & need == need for need in needs)]
 
     def explores(self, definition: Value) -> bool:
         """Whether to run a function, class or method that nothing calls."""

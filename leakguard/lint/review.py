@@ -45,7 +45,7 @@ class Review:
             source = self.project.source(path)
             if len(source.text) < ALWAYS_PARSED:
                 source.body  # noqa: B018 - parsing records the problems
-            unreadable += (Unreadable(self._shown(path), *problem) for problem in source.problems)
+            unreadable += (Unreadable(self._shown(path), *problem) for problem in dict.fromkeys(source.problems))
         return Outcome(findings, unreadable, self.lines)
 
     def _codes(self, settings: Settings) -> frozenset[str]:

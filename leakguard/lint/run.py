@@ -2,19 +2,22 @@
 
 import ast
 import gc
+import os
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from leakguard.lint.flow.explore import explore
 from leakguard.lint.flow.values import Definition, Value
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.structure import Clue, clues
+from leakguard.lint.parallel import in_parallel
 from leakguard.lint.plan import Plan
 from leakguard.lint.project import Project
 from leakguard.lint.rule import Rule
 from leakguard.lint.source import Place, Problem
 
-COLLECT_AFTER = 200_000  # values
+COLLECT_AFTER = 1_000_000  # new objects
 
 
 class Candidate(NamedTuple):
@@ -22,6 +25,7 @@ class Candidate(NamedTuple):
 
     rule: Rule
     place: Place
+    site: Place  # candidates with one site are one finding
     source: str
     message: str
     related: dict[Place, str]
@@ -35,35 +39,41 @@ class Candidate(NamedTuple):
     clues: tuple[Clue, ...]  # what the program's structure says about its purpose
 
 
+class _Run(NamedTuple):
+    found: list[Candidate]
+    called: set[Definition]  # in other files
+    problems: dict[str, list[Problem]]  # of each file that was parsed
+
+
 def candidates(project: Project, checked: Sequence[str], rules: Sequence[Rule]) -> list[list[Candidate]]:
     """For each call that a rule objects to, every reading of it, the best first."""
     entries = sorted(project.with_importers(checked))
     plan = Plan(project, entries, rules)
-    found: list[Candidate] = []
-    called: set[Definition] = set()
-    made = 0
-    for entry in filter(plan.runs, entries):
-        in_force = [rule for rule in rules if rule.scope != "data" or not project.is_unit_test(entry)]
-        try:
-            machine = explore(project, entry, plan.explores)
-            found += _in_program(Program(machine.values), entry, in_force)
-        except RecursionError:
-            problem = Problem(None, 1, "is nested too deeply to follow; simplify or exclude it")
-            project.source(entry).problems.append(problem)
-            continue
-        if (made := made + len(machine.values)) > COLLECT_AFTER:
-            made = 0
-            gc.collect(0)  # the collector is off, so this looks only at what was made since the last time
-        called.update(definition for definition in machine.called if definition[0] != entry)
+    runs = in_parallel(partial(_run, project, plan), [entry for entry in entries if plan.rules_for(entry)])
+    called = set().union(*(run.called for run in runs))
     sites: dict[tuple[Place, str], list[Candidate]] = {}
-    for candidate in found:
-        if candidate.root not in called:  # real callers know better
-            rule, place = candidate.rule, candidate.place
-            if rule.scope == "data":  # `(x - x.min()) / (x.max() - x.min())` is one mistake
-                source = project.source(place.path)
-                place = source.place(source.statements_around(place.line)[-1])
-            sites.setdefault((place, rule.family or rule.code), []).append(candidate)
+    for run in runs:
+        for path, problems in run.problems.items():
+            project.source(path).note(problems)
+        for candidate in run.found:
+            if candidate.root not in called:  # real callers know better
+                sites.setdefault((candidate.site, candidate.rule.family or candidate.rule.code), []).append(candidate)
     return [sorted(readings, key=_rank) for readings in sites.values()]
+
+
+def _run(project: Project, plan: Plan, entry: str) -> _Run:
+    is_test = project.is_unit_test(entry)
+    if not (rules := [rule for rule in plan.rules_for(entry) if rule.scope != "data" or not is_test]):
+        return _Run([], set(), {})
+    try:
+        machine = explore(project, entry, plan.explores)
+        found = list(_in_program(Program(machine.values), entry, rules))
+    except RecursionError:
+        return _Run([], set(), {entry: [Problem(None, 1, "is nested too deeply to follow; simplify or exclude it")]})
+    if gc.get_count()[0] > COLLECT_AFTER:
+        gc.collect(0)  # the collector is off, so this looks only at what was made since the last time
+    problems = {path: project.source(path).problems for path in machine.loaded if not os.path.isdir(path)}
+    return _Run(found, {definition for definition in machine.called if definition[0] != entry}, problems)
 
 
 def _rank(candidate: Candidate) -> tuple[object, ...]:
@@ -86,6 +96,7 @@ def _in_program(program: Program, entry: str, rules: Sequence[Rule]) -> Iterator
         yield Candidate(
             rule=rule,
             place=hit.at.place,
+            site=_statement(hit.at) if rule.scope == "data" else hit.at.place,
             source=_spelled(hit.at),
             message=hit.message,
             related={value.place: label for value, label in story if value is not None},
@@ -98,6 +109,12 @@ def _in_program(program: Program, entry: str, rules: Sequence[Rule]) -> Iterator
             owners=_owners(hit.at),
             clues=structure,
         )
+
+
+def _statement(value: Value) -> Place:
+    """`(x - x.min()) / (x.max() - x.min())` is one mistake."""
+    source = value.frame.source
+    return source.place(source.statements_around(value.node.lineno)[-1])
 
 
 def _owners(value: Value) -> tuple[Place, ...]:

@@ -3,6 +3,7 @@
 import ast
 import os
 from bisect import bisect_right
+from collections.abc import Iterable
 from functools import cached_property
 from importlib.util import decode_source
 from typing import Any, NamedTuple
@@ -96,6 +97,9 @@ class Source:
             except ValueError as error:
                 self.problems.append(Problem(cell.number, 1, f"is not valid Python: {error}"))
         return body
+
+    def note(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(dict.fromkeys((*self.problems, *problems)))
 
     @cached_property
     def lines(self) -> list[str]:

@@ -8,6 +8,7 @@ import pytest
 
 import leakguard
 from leakguard.lint.plan import Plan
+from leakguard.lint.rule import all_rules
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 CASES = sorted(
@@ -49,7 +50,7 @@ def test_findings_are_the_marked_ones(case):
 
 def test_trigger_words_change_no_finding(case, monkeypatch):
     planned = found()
-    monkeypatch.setattr(Plan, "runs", lambda *_: True)
+    monkeypatch.setattr(Plan, "rules_for", lambda *_: all_rules())
     monkeypatch.setattr(Plan, "explores", lambda *_: True)
     assert found() == planned
 

@@ -151,11 +151,12 @@ class Calls(Statements):
 
     def _bind_parameters(self, function: Value, spec: ast.arguments, args: Arguments, kwargs: dict[str, Value]) -> None:
         positional, hidden = spec.posonlyargs + spec.args, kwargs.get("**")
+        defaults = [None] * (len(positional) - len(spec.defaults)) + spec.defaults + spec.kw_defaults
         for n, parameter in enumerate(positional + spec.kwonlyargs):
             name = parameter.arg
             value = args[n] if n < min(len(args), len(positional)) else kwargs.pop(name, None)
             if value is None:
-                value = function.data.defaults.get(name)
+                value = self.default(function, expression) if (expression := defaults[n]) else None
                 if value is not None and value.op == "const" and self.frame.call is function.node:  # nothing calls it
                     if value.data is None:
                         value = self.either((value, self.unknown(parameter, name)), parameter)

@@ -269,13 +269,17 @@ class Expressions(Names):
         return function
 
     def function(self, node: ast.Lambda | ast.FunctionDef | ast.AsyncFunctionDef, name: str) -> Value:
-        spec = node.args
-        pairs = [
-            *zip(reversed(spec.posonlyargs + spec.args), reversed(spec.defaults), strict=False),
-            *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
-        ]
-        defaults = {parameter.arg: self.evaluate(default) for parameter, default in pairs if default}
+        """A default that is a variable is read now, since it may change; the others wait until they are needed."""
+        given = (*node.args.defaults, *node.args.kw_defaults)
+        defaults: dict[ast.expr, Value] = {each: self.evaluate(each) for each in given if type(each) is ast.Name}
         return Value("func", node, self.frame, name, data=Function(self.frame.scope, defaults))
+
+    def default(self, function: Value, expression: ast.expr) -> Value:
+        known: dict[ast.expr, Value] = function.data.defaults
+        if expression not in known:
+            with self.at_top_level(function.frame):
+                known[expression] = self.evaluate(expression)
+        return known[expression]
 
     def _ListComp(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:
         frame: Frame = self.frame

@@ -5,16 +5,19 @@ import builtins
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from leakguard.lint.flow.libraries import CUSTOMARY, library_of, star_export
 from leakguard.lint.flow.state import State
 from leakguard.lint.flow.values import Frame, Node, Scope, Value, latest, options, reach
 
+Defining = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
 
 class Function(NamedTuple):
     scope: Scope
-    defaults: Mapping[str, Value]
+    defaults: dict[ast.expr, Value]  # those evaluated so far
     owner: Value | None = None  # the class that defines it
     kind: str = ""  # "staticmethod", "classmethod" or "property"
 
@@ -47,6 +50,19 @@ class Names(State, ABC):
     @abstractmethod
     def call(self, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value], node: Node) -> Value: ...
 
+    @abstractmethod
+    def define(self, node: Defining) -> Value | None: ...
+
+    @contextmanager
+    def at_top_level(self, frame: Frame) -> Iterator[None]:
+        """Code that runs on import is part of no branch, loop or network of whatever first uses it."""
+        saved = self.frame, self._journal, self.guard, self.cause, self.loops, self.network
+        self.frame, self._journal, self.guard, self.cause, self.loops, self.network = frame, None, None, None, 0, None
+        try:
+            yield
+        finally:
+            self.frame, self._journal, self.guard, self.cause, self.loops, self.network = saved
+
     def lookup(self, name: str, node: Node) -> Value:
         scope: Scope | None = self.frame.scope
         while scope is not None:
@@ -56,15 +72,21 @@ class Names(State, ABC):
         return self.ref(f"builtins.{name}" if hasattr(builtins, name) else CUSTOMARY.get(name, f".{name}"), node)
 
     def current(self, value: Value) -> Value:
-        if value.op == "lazy":  # a project module is read only once something of it is used
-            path, name = value.data
-            if value.successor is None and self.modules.is_framework(path, name):
-                value.successor = self.ref(f"project.{name}", value.node)
-            elif value.successor is None:
-                value.successor = self.unknown(value.node, name)  # stands in while an import cycle unwinds
-                module = self.module(path, value.node)
-                value.successor = self.attribute(module, name, value.node) if name else module
+        if value.op == "lazy" and value.successor is None:
+            value.successor = self.unknown(value.node)  # stands in while a cycle unwinds
+            value.successor = self._load(value) or value.successor
         return value if value.successor is None else latest(value)
+
+    def _load(self, lazy: Value) -> Value | None:
+        """A project module is read, and a definition in it is made, only once something of it is used."""
+        if isinstance(lazy.node, Defining) and lazy.data is None:
+            with self.at_top_level(lazy.frame):
+                return self.define(lazy.node)
+        path, name = lazy.data
+        if self.modules.is_framework(path, name):
+            return self.ref(f"project.{name}", lazy.node)
+        module = self.module(path, lazy.node)
+        return self.attribute(module, name, lazy.node) if name else module
 
     def bind(self, name: str, value: Value) -> None:
         scope = self.frame.scope
@@ -91,19 +113,9 @@ class Names(State, ABC):
             self.loaded[path] = Value("module", node, self.frame, data=Module(scope, path))
             if not os.path.isdir(path):
                 source = self.modules.source(path)
-                saved = self.frame, self._journal, self.guard, self.loops, self.network
-                self.frame, self._journal, self.guard, self.loops, self.network = (
-                    Frame(source, scope),
-                    None,
-                    None,
-                    0,
-                    None,
-                )
-                scope["__name__"] = self.const(name, node)
-                try:
+                with self.at_top_level(Frame(source, scope)):
+                    scope["__name__"] = self.const(name, node)
                     self.run(source.body)
-                finally:
-                    self.frame, self._journal, self.guard, self.loops, self.network = saved
         return self.loaded[path]
 
     def _starred(self, scope: Scope, name: str, node: Node) -> Value | None:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from leakguard.lint.flow.expressions import MAX_ITEMS, Expressions, truth
-from leakguard.lint.flow.names import Class
+from leakguard.lint.flow.names import Class, Defining
 from leakguard.lint.flow.values import Frame, Node, Scope, Value, constant, latest, options
 
 MAX_UNROLLED = 16
@@ -231,20 +231,30 @@ class Statements(Expressions):
             else:
                 self.write(self.frame.scope, alias.asname or alias.name, value)
 
-    def _FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+    def _FunctionDef(self, node: Defining) -> None:
+        """Most definitions in an imported file are never used, so each waits until it is."""
+        waits = self.frame.source is not self.entry and self.frame.scope.parent is None
+        if waits:
+            self.write(self.frame.scope, node.name, Value("lazy", node, self.frame))
+        elif (defined := self.define(node)) is not None:
+            self.write(self.frame.scope, node.name, defined)
+            self.definitions.append(defined)
+
+    _AsyncFunctionDef = _ClassDef = _FunctionDef
+
+    def define(self, node: Defining) -> Value | None:
+        if isinstance(node, ast.ClassDef):
+            return self._class(node)
         function = self.function(node, node.name)
         for decorator in node.decorator_list:
             name = getattr(decorator, "id", None) or getattr(decorator, "attr", "")
             if name in ("setter", "overload"):
-                return
+                return None
             if name in ("staticmethod", "classmethod", "property", "cached_property"):
                 function.data = function.data._replace(kind=name.removeprefix("cached_"))
-        self.write(self.frame.scope, node.name, function)
-        self.definitions.append(function)
+        return function
 
-    _AsyncFunctionDef = _FunctionDef
-
-    def _ClassDef(self, node: ast.ClassDef) -> None:
+    def _class(self, node: ast.ClassDef) -> Value:
         outer, scope = self.frame, Scope(self.frame.scope)
         bases = [option for base in node.bases for option in options(self.evaluate(base))]
         fields = [s.target.id for s in node.body if isinstance(s, ast.AnnAssign) and isinstance(s.target, ast.Name)]
@@ -258,8 +268,7 @@ class Statements(Expressions):
         for member in self.definitions[before:]:
             if member.op == "func" and member.data.scope is scope:
                 member.data = member.data._replace(scope=outer.scope, owner=cls)
-        self.write(outer.scope, node.name, cls)
-        self.definitions.append(cls)
+        return cls
 
 
 def _tests_for_none(statement: ast.stmt) -> bool:

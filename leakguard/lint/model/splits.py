@@ -23,7 +23,8 @@ SPLIT = Sign(
     rf"(?i){_ROLE}(?:[^=\n(]*+=[^=\n][^\n]*?(?:{_TAKES_ROWS})|[^][\n(]*+])"
     r"|_split|cross_val|to_csv|to_parquet|concat\w*\(.*test|int\(.*\*",
 )
-_TRAINS_OR_SCORES = r"(?i)train|entrain|apprent|treino|训练|split|_tr\b|\btr_|error|rmse|mae|score|evaluat"
+_TRAINS = r"(?i)train|entrain|apprent|treino|训练|_tr\b|\btr_"
+_OR_SCORES = r"|split|error|rmse|mae|score|evaluat"
 _BOUNDARY = TRAIN | HELD_OUT | {"split", "cutoff", "cut", "border", "boundary"}
 _PASSES = frozenset(listed("loc iloc values copy to_numpy array asarray reshape reset_index tensor"))
 
@@ -92,7 +93,8 @@ def split_at(value: Value) -> Split | None:
     if (rows := row_cut(value)) is None:
         return None
     roles, table = _first_roles(value), table_of(value)
-    if roles and "train" not in roles and not re.search(_TRAINS_OR_SCORES, value.frame.source.text):
+    beside = _TRAINS + _OR_SCORES * ("test" in roles)
+    if roles and "train" not in roles and not re.search(beside, value.frame.source.text):
         return None  # valid rows, a value, or the window that a server predicts from
     if roles and roles != _named_roles(table.names[:1]):
         return Split(value, roles)

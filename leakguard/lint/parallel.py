@@ -1,0 +1,38 @@
+"""Many programs on several cores."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+PER_WORKER = 12  # fewer items than this do not repay starting a process
+MAX_WORKERS = 8
+
+_work: list[Callable[[str], Any]] = []  # in a worker, what it inherited
+
+
+def in_parallel(work: Callable[[str], T], items: Sequence[str]) -> list[T]:
+    """`map`, in order. Workers are forked, to inherit what was read, so a process that has threads does without."""
+    alone = sys.platform == "linux" and len(items) >= 2 * PER_WORKER and len(os.listdir("/proc/self/task")) == 1
+    if not alone or (workers := min(len(os.sched_getaffinity(0)), len(items) // PER_WORKER, MAX_WORKERS)) < 2:
+        return list(map(work, items))
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    pool = ProcessPoolExecutor(workers, get_context("fork"), _start, (work,))
+    try:
+        return list(pool.map(_do, items, chunksize=max(len(items) // (8 * workers), 1)))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _start(work: Callable[[str], Any]) -> None:
+    import signal
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _work.append(work)
+
+
+def _do(item: str) -> Any:
+    return _work[0](item)
