@@ -10,12 +10,13 @@ import numpy as np
 
 from leakguard import usercode
 from leakguard.auditor.adapters.base import Call, Model, Port
-from leakguard.auditor.arrays import Array, Batch, resized, size
+from leakguard.auditor.arrays import Array, Batch, pick, resized, size
 from leakguard.auditor.data import roles
 from leakguard.errors import LeakguardError
 
 SMALL = 7  # rows in a batch where one would do
-_CHUNK_VALUES, _MOST_ROWS = 2**24, 512
+_CHUNK_VALUES, _MOST_ROWS = 2**25, 1024
+_LEAST_SHARED = 64  # rows that are worth a thread
 
 
 @dataclass
@@ -57,7 +58,7 @@ class Subject:
             raise LeakguardError(f"the model gives no output for each window: for {self.small} it returned {shapes}")
         self._unfold(batch, outputs)
         steps = batch[self.main].shape[1]
-        values = 4 * (sum(a[0].size for a in batch.values()) + sum(a.size for a in outputs.values()) // self.small)
+        values = 8 * (sum(a[0].size for a in batch.values()) + sum(a.size for a in outputs.values()) // self.small)
         self.rows = self.fixed or int(np.clip(_CHUNK_VALUES // (values + steps**2), 4, _MOST_ROWS))
 
     def _unfold(self, batch: Batch, outputs: Batch) -> None:
@@ -74,12 +75,20 @@ class Subject:
     def run(self, batch: Batch) -> Batch:
         """The outputs for at most `rows` windows. Small batches are padded to one size, to save retracing."""
         count = size(batch)
-        padded = self.fixed or (SMALL if count <= SMALL else count)
-        outputs = self._call(self.model.run, batch if padded == count else resized(batch, padded))
+        ways = 1 if self.fixed or self.mixes else max(1, min(self.model.workers, count // _LEAST_SHARED))
+        share = self.fixed or max(SMALL, math.ceil(count / ways))
+        padded = batch if ways * share == count else resized(batch, ways * share)
+        parts = [self._fed(pick(padded, slice(start, start + share))) for start in range(0, ways * share, share)]
+        with usercode.running("the model"), np.errstate(all="ignore"):
+            answers = self.model.run_together(parts) if ways > 1 else [self.model.run(parts[0])]
         try:
-            return {name: self._batch_first(outputs[name], *how, padded)[:count] for name, how in self.axes.items()}
+            split = {
+                name: [self._batch_first(each[name], *how, share) for each in answers]
+                for name, how in self.axes.items()
+            }
         except (KeyError, ValueError) as error:
             raise LeakguardError("the model's outputs change their form from one call to the next") from error
+        return {name: (np.concatenate(each) if ways > 1 else each[0])[:count] for name, each in split.items()}
 
     def chunks(self, count: int) -> Iterator[Array]:
         """Indices below `count`, in batches of nearly equal size."""
@@ -109,13 +118,17 @@ class Subject:
             return None
 
     def _call(self, function: Callable[[dict[str, Any]], Any], batch: Batch) -> Any:
+        inputs = self._fed(batch)
+        with usercode.running("the model"), np.errstate(all="ignore"):
+            return function(inputs)
+
+    def _fed(self, batch: Batch) -> dict[str, Any]:
         window = batch[self.main]
         inputs: dict[str, Any] = {name: self.arranged(name, array, window) for name, array in batch.items()}
         for port in self.model.ports:
             if port.name not in inputs and roles.is_supplied(port.name):
                 inputs[port.name] = _supplied(port, *window.shape[:2])
-        with usercode.running("the model"), np.errstate(all="ignore"):
-            return function(inputs | self.constants)
+        return inputs | self.constants
 
     def arranged(self, name: str, array: Array, window: Array) -> Array:
         if array.dtype == np.float64 and self.model.epsilon > 1e-12 and not self.model.keeps_type:

@@ -46,6 +46,7 @@ class Model(ABC):
     epsilon = float(np.finfo(np.float32).eps)  # of its coarsest arithmetic
     reads_tokens = False  # a window without channels is tokens, whatever type it declares
     keeps_type = False  # it takes float64 windows as they are
+    workers = 1  # batches that it can run at once
     weights_count = 0
     untrained = False
     seed = 0
@@ -53,6 +54,9 @@ class Model(ABC):
     @abstractmethod
     def run(self, inputs: dict[str, Any]) -> Batch:
         """The outputs in inference mode, from the same state and the same random numbers each time."""
+
+    def run_together(self, batches: list[dict[str, Any]]) -> list[Batch]:
+        return [self.run(inputs) for inputs in batches]
 
     def trace(self, inputs: dict[str, Any]) -> list[Call]:
         """Every layer's call, in the order in which they finish."""

@@ -3,9 +3,11 @@
 import copy
 import inspect
 import math
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial, wraps
 from itertools import islice
@@ -50,6 +52,8 @@ class KerasModel(Model):
         self.layouts = _layouts(every)
         self.graphs: dict[Any, Runner | None] = {}
         self.found: list[tuple[Any, Array]] | None = None  # the state that a call may change, as it was
+        self.stateless: dict[Runner, bool] = {}
+        self.workers = min(4, os.cpu_count() or 1) if self.tf and self.floatx == keras.backend.floatx() else 1
         self.moving: list[tuple[Any, Array]] = []
         self.pinned = False
         self.undo = ExitStack()
@@ -65,12 +69,24 @@ class KerasModel(Model):
             for path, kind, given, answer in self._execute(inputs)[1]
         ]
 
-    def _execute(self, inputs: dict[str, Any]) -> tuple[Any, list[Record]]:
+    def run_together(self, batches: list[dict[str, Any]]) -> list[Batch]:
+        """A recurrent layer keeps only one core busy, and a graph that has no state can run in several threads."""
+        arrays = [self._typed(inputs) for inputs in batches]
+        runs = [self._compiled(each) for each in arrays]
+        if not all(map(self.stateless.get, runs)):
+            return super().run_together(batches)
+        with ThreadPoolExecutor(len(runs)) as threads:
+            return list(threads.map(lambda run, each: numeric_leaves(run(each)[0]), runs, arrays))
+
+    def _typed(self, inputs: dict[str, Any]) -> Batch:
         dtypes = {port.name: port.dtype for port in self.ports}
-        arrays = {
+        return {
             name: np.array(value, dtypes.get(name) or (self.floatx if value.dtype.kind == "f" else value.dtype))
             for name, value in ((name, np.asarray(value)) for name, value in inputs.items())
         }
+
+    def _execute(self, inputs: dict[str, Any]) -> tuple[Any, list[Record]]:
+        arrays = self._typed(inputs)
         with _set(self.keras.backend.floatx, self.keras.backend.set_floatx, self.floatx), seeded(self.seed):
             if self.found is None:
                 self._prepare(arrays)
@@ -204,6 +220,13 @@ class KerasModel(Model):
                 (a[0], a[1], b[0], b[1]) for a, b in zip(labels, inner, strict=True)
             ]
 
+        operations = graph.graph.as_graph_def()
+        kinds = {
+            node.op
+            for part in (operations, *operations.library.function)
+            for node in getattr(part, "node", None) or part.node_def
+        }
+        self.stateless[run] = not any(re.search("Assign|Random|Scatter|PyFunc|Multinomial|Rng", kind) for kind in kinds)
         return run
 
     def pin(self) -> None:

@@ -67,7 +67,7 @@ class Cutter:
             actual = None if targets is None else targets[0, :, 0]
             return Forecast(np.arange(count), whole[-count:], self.cut(batch, k)[0, -count:, 0], actual)
         cuts = self.timing.steps - 1 - self.timing.issued - self.allowed
-        shown = 12 if self.subject.cost(self.timing.steps) > 1e9 else 48
+        shown = 12 if self.subject.cost(self.timing.steps) > 1e9 else 24
         steps = np.flatnonzero((cuts > 0) & (np.arange(len(whole)) >= len(whole) - count))[-shown:]
         alone = np.array([self.cut(batch, int(cuts[step]))[0, step, 0] for step in steps])
         return Forecast(steps, whole[steps], alone, None if targets is None else targets[0, steps - len(whole), 0])
