@@ -40,10 +40,10 @@ from leakguard.lint.rule import Hit, Rule, Sign
 
 HELP = "take each target from after its inputs: move the label index on, or `shift(1)` before the rolling window"
 TRIGGERS = [
-    [Sign(" ".join(GENERATORS))],
+    [Sign(" ".join((*GENERATORS, "sliding_window_view")))],
     [Sign("rolling expanding ewm"), Sign("*lag*")],
     [Sign(" ".join((*INCLUDES_ITS_ROW, "shift"))), Sign("fit")],
-    [Sign("__getitem__ for while", rf"(?s)^(?=.*?(?:-\s*\d|\+\s*1\b)).*?(?:{MOVING_SLICE})")],
+    [Sign("__getitem__ for while", MOVING_SLICE)],
 ]
 RULE = Rule("LG206", "target-in-window", "error", HELP, TRIGGERS)
 

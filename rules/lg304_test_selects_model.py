@@ -43,7 +43,8 @@ RULE = Rule("LG304", "test-selects-model", "warning", HELP, TRIGGERS)
 
 def check(program: Program) -> Iterator[Hit]:
     for fit in program.calls(*FITS, "train"):
-        watched = fit.arg(None, "validation_data", "eval_set", "valid_sets")
+        trainer = any(each.name == "Trainer" for each in options(fit.base))
+        watched = fit.arg(2 if trainer else None, "validation_data", "eval_set", "valid_sets", "val_dataloaders")
         if watched is not None and (selector := _selector(fit)) and _is_test(_last(watched)):
             yield Hit(
                 fit,
@@ -75,7 +76,8 @@ def _selector(fit: Value) -> Value | None:
     for call in filter(None, (fit, *built)):
         if constant(call.kwargs.get("early_stopping_rounds"), "early_stopping_rounds" in call.kwargs):
             return call.kwargs["early_stopping_rounds"]
-    for callback in (each for option in options(fit.kwargs.get("callbacks")) for each in members(option)):
+    lists = [option for call in filter(None, (fit, *built)) for option in options(call.kwargs.get("callbacks"))]
+    for callback in (each for option in lists for each in members(option)):
         stops = callback.is_call("EarlyStopping", "early_stopping")
         keeps = callback.is_call("ModelCheckpoint") and constant(callback.kwargs.get("save_best_only"))
         if (stops or keeps) and str(constant(callback.arg(0 if stops else 1, "monitor"), "val")).startswith(

@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import os
 import sys
 
 from leakguard.cli.output import add_output_options, emit, show
@@ -43,6 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
             f"Wrote {plain(arguments.write_baseline)}, accepting {counted(report.accepted, 'finding')}.",
             file=sys.stderr,
         )
+    if arguments.output and os.path.realpath(arguments.output) in map(os.path.realpath, report.files):
+        raise LeakguardError(f"--output would overwrite {arguments.output}, which is being checked; name another file")
     if not arguments.diff:
         return emit(report, arguments)
     from leakguard.render.check import after_diff, safe_diff

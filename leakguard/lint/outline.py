@@ -42,12 +42,12 @@ def outline(text: str) -> Outline:
     found, rest, defines = Outline([], set(), "import *" in code), [], re.compile(_DEFINES).match
     for block in re.split(_TOP_LEVEL, code):
         if not (defined := defines(block)):
-            if block.startswith(("import ", "from ")) or "import " in block:
+            if " as " in block and "import " in block:
                 aliases = re.findall(r"(\w+) +as +(\w+)", block)
                 found.blocks.extend(
                     Block("alias", [alias.encode()], "", {name.encode()}) for name, alias in aliases if name != alias
                 )
-            rest += [block] * (not block.startswith(("import ", "from ")))
+            rest.append(block)
         elif defined[1] == "def":
             found.blocks.append(Block("function", [defined[2].encode()], block, _words(block)))
         else:

@@ -15,9 +15,10 @@ _FROM = r"from[ \t]+([\w.]+)[ \t]*$"
 
 
 class Project:
-    def __init__(self, root: str, files: Sequence[str], cache: Cache) -> None:
+    def __init__(self, root: str, files: Sequence[str], readmes: Sequence[str], cache: Cache) -> None:
         self.root = root
         self.files = files
+        self.readmes = readmes
         self.cache = cache
         self._sources: dict[str, Source] = {}
         self._outlines: dict[str, Outline] = {}

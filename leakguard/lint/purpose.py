@@ -135,7 +135,7 @@ class Judge:
                 # A split or a scaler with no hint of time is ordinary tabular code, unless all around it forecasts.
                 hinted = of_model or hints > 1 or (len(pro) > 1 and not contra)
                 return contra[0] if len(contra) > len(pro) else pro[0] if hinted else used
-        return used
+        return self._weigh(self.project.readmes)[0] if of_model or hints > 1 else used
 
     def _folders(self, path: str) -> Iterator[str]:
         while len(path := os.path.dirname(path)) >= len(self.project.root):

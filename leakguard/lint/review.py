@@ -70,7 +70,7 @@ class Review:
             purpose = self._purpose(candidate, settings)
             if purpose.forecasting:
                 wanted = candidate.rule.code in self._codes(settings) and not at_site
-                return self._finding(candidate, purpose) if wanted else None
+                return self._finding(_with_every_fix(candidate, readings), purpose) if wanted else None
             if purpose.forecasting is None and candidate.rule.insists and not (candidate.unknown or at_site):
                 open_question = open_question or candidate
         if open_question is None or open_question.rule.code not in self._codes(settings):
@@ -130,6 +130,12 @@ class Review:
                 for ignore in (each for comments in found.values() for each in comments):
                     for fault in ignore.faults(codes if settings.forecasting != "never" else frozenset()):
                         yield _new(rule, self._span(ignore.place), fault, " ".join(ignore.codes))
+
+
+def _with_every_fix(candidate: Candidate, readings: Sequence[Candidate]) -> Candidate:
+    """The edit must suit every program that reaches the call in the same way."""
+    alike = [each.fix for each in readings if each.switch == candidate.switch]
+    return candidate._replace(fix=list(dict.fromkeys(edit for fix in alike for edit in fix)) if all(alike) else [])
 
 
 def _new(rule: Rule, span: Span, message: str, source: str) -> Finding:

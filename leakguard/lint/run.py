@@ -14,7 +14,7 @@ from leakguard.lint.model.structure import Clue, clues
 from leakguard.lint.parallel import in_parallel
 from leakguard.lint.plan import Plan
 from leakguard.lint.project import Project
-from leakguard.lint.rule import Rule
+from leakguard.lint.rule import Change, Rule
 from leakguard.lint.source import Place, Problem
 
 COLLECT_AFTER = 1_000_000  # new objects
@@ -101,7 +101,7 @@ def _in_program(program: Program, entry: str, rules: Sequence[Rule]) -> Iterator
             message=hit.message,
             related={value.place: label for value, label in story if value is not None},
             switch=switch.place if switch else None,
-            fix=[(change.at.place, change.action, change.details) for change in hit.fix],
+            fix=[(change.at.place, change.action, change.details) for change in hit.fix if _can(change)],
             informed=hit.informed,
             unknown=hit.unknown,
             entry=entry,
@@ -109,6 +109,12 @@ def _in_program(program: Program, entry: str, rules: Sequence[Rule]) -> Iterator
             owners=_owners(hit.at),
             clues=structure,
         )
+
+
+def _can(change: Change) -> bool:
+    """A keyword cannot be added beside `**options`, which may hold it already."""
+    keywords = [keyword.arg for keyword in getattr(change.at.node, "keywords", ())]
+    return change.action != "argument" or None not in keywords or change.details[0] in keywords
 
 
 def _statement(value: Value) -> Place:

@@ -13,6 +13,8 @@ from leakguard.lint.cache import Cache
 from leakguard.lint.discover import Roots, is_excluded, is_source, walk
 from leakguard.lint.result import Outcome
 
+_READMES = ("README.md", "readme.md", "Readme.md", "README.rst", "README.txt", "README")
+
 
 class Survey:
     def __init__(
@@ -71,9 +73,10 @@ class Survey:
             from leakguard.lint.project import Project
             from leakguard.lint.review import Review
 
-            return Review(Project(root, files, known), checked, self.settings_of).outcome()
+            return Review(Project(root, files, readmes, known), checked, self.settings_of).outcome()
 
-        known = Cache(root, files, use_cache)
+        readmes = [path for name in _READMES if os.path.isfile(path := os.path.join(root, name))]
+        known = Cache(root, files + readmes, use_cache)
         folders = sorted({file.rpartition(os.sep)[0] for file in files}) if use_cache else []
         settings = dict.fromkeys(repr(self.settings_in(folder)) for folder in folders)
         return known.answer(repr((os.getcwd(), list(checked), self._exclude, settings)), lambda: _without_gc(review))

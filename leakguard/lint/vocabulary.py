@@ -18,20 +18,21 @@ FORECASTING = {
         r"pr[eé]visions?|pron[oó]stico\w*|previs[aã]o|prognose\w*|vorhersage\w*|прогноз\w*|peramalan|dự báo",
         r"(?:heure|jour|valeur|mois|semaine)s? (?:suivante?|prochaine?)s?|lendemain|prochaine? (?:heure|jour|valeur)s?",
         r"(?:时间序列|时序|负荷|股票|股价|价格|功率|销量|流量|风速|多步|单步|短期|长期|滚动)预测",
+        r"(?:時間序列|時序|負荷|股票|股價|價格|銷量|流量|短期|長期)預測|預測(?:未來|下一)|預報|收盤價",
         r"预测(?:未来|下一|步长|长度)|预报|收盘价|语言模型",
     ),
     FAIR: (
         r"time ?series|horizons?|stocks?|tickers?|trading|crypto\w*|bitcoin|forex|seasonal\w*|lag(?:s|ged)?|tomorrow",
         r"perplexity|sliding windows?|electricity|photovoltaic|irradiance|wind (?:speed|power)|early warning",
         r"s[eé]ries? (?:temporelles?|chronologiques?|temporal(?:es)?|de tiempo)|zeitreihe\w*|consommation|bourse",
-        r"时间序列|时序|负荷|股票|未来|滑动窗口|时间步|光伏|风电|時系列|시계열",
+        r"时间序列|时序|负荷|股票|未来|滑动窗口|时间步|光伏|风电|時間序列|未來|時系列|시계열",
     ),
     WEAK: (
         r"future|hourly|daily|weekly|monthly|to datetime|parse dates|timestamps?|dates?|rolling|resample|day ?of ?week",
         r"time ?steps?|window size|prices?|sales|demand|weather|temperature|consumption|traffic|volume|market|mape",
         r"pollution|pm2 ?5|solar|kwh?|holidays?|pct change|hours?|causal",
         r"pr[eé]di(?:re|ctions? de)|horaires?|journali[eè]re?s?|ventes?|m[eé]t[eé]o|fen[eê]tres?|fecha",
-        r"预测|日期|历史|小时",
+        r"预测|預測|日期|历史|小时",
     ),
 }
 
@@ -63,5 +64,5 @@ ABOUT_TIME = (
     r"cast|look|len|walk|back|auto|next|follow|prev|past|last|futur|ahead|steps|tomorrow|lang|lm|gpt|perplex|causal"
     r"|series|arima|prophet|yfin|ohlc|close|useful|horizon|stock|ticker|trading|season|lag|window|early|hour|daily"
     r"|weekly|month|date|time|rolling|resample|day|pct|pr[eé]vis|pro[ng]|vorher|peram|báo|suivant|prochain|demain"
-    r"|s[eé]rie|zeit|horaire|journ|fen|fecha|прог|[时時期步未下报盘语负股窗历短长滚]|功率|流量|风|시계열"
+    r"|s[eé]rie|zeit|horaire|journ|fen|fecha|прог|[时時期步未下报報盘盤语负負股窗历短长滚]|功率|流量|风|시계열"
 )

@@ -72,6 +72,8 @@ def _finding(finding: Finding, report: CheckReport, paint: Paint) -> Iterator[st
         yield paint(" " * width + " |", "gutter")
         last = None
         for span in here:
+            if last is not None and span.line > last + 1:
+                yield paint("." * min(width + 2, 3), "gutter")
             marks = ("^", style) if span is finding.span else ("-", "gutter")
             yield from _excerpt(span, report, paint, width, *marks, repeated=span.line == last)
             last = span.line

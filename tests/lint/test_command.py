@@ -32,12 +32,14 @@ error[LG101]: this bidirectional layer reads later steps, and each step has an o
    |
  7 |         self.rnn = nn.LSTM(1, 8, batch_first=True, bidirectional=bidirectional)
    |                    ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+...
 11 |         return self.out(self.rnn(x)[0])
    |                ------------------------ the model has an output for each step
   ::: train.py:1:1
    |
  1 | # Forecast the load.
    | -------------------- forecasting code: it speaks of 'forecast'
+...
  4 | model = Net(bidirectional=True)
    |         ----------------------- the model is built here
    |                           ---- switched on here
@@ -94,6 +96,13 @@ def test_the_project_speaks_for_a_file_that_does_not(project):
     assert paths(leakguard.check("models/a.py")) == ["models/a.py"]
 
 
+def test_the_readme_speaks_last(project):
+    project({"a.py": WINDOW.replace("forecaster", "layer"), "README.md": "# Load forecasting\n"})
+    assert leakguard.check().findings[0].related[-1].path == "README.md"
+    project({"README.md": "# A speech recogniser\n"})
+    assert leakguard.check().exit_code == 0
+
+
 def test_warnings_fail_unless_the_user_says(project, command):
     project({"a.py": WINDOW})
     assert [command("check", *more)[0] for more in ([], ["--fail-on", "error"], ["--ignore", "LG1"])] == [1, 0, 0]
@@ -140,6 +149,7 @@ def test_each_file_takes_the_nearest_settings(project, monkeypatch):
         (["model.keras"], {"model.keras": b"PK"}, "use `leakguard audit`"),
         (["--select", "LG10l"], {}, "did you mean 'LG10"),
         (["--ignore", "ALL"], {}, "nothing would be checked"),
+        (["--output", "a.py"], {}, "would overwrite a.py"),
         (["--fix", "--diff"], {}, "one at a time"),
         ([], {"pyproject.toml": "[tool.leakguard]\nexlude = []"}, "did you mean 'exclude'"),
         ([], {"pyproject.toml": "[tool.leakguard]\nforecasting = true"}, "forecasting cannot be True"),

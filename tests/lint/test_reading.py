@@ -85,6 +85,11 @@ def test_a_notebook_is_one_program_with_positions_by_cell(project):
     assert report.to_dict()["findings"][0]["related"][0]["cell"] == 4
 
 
+def test_an_indented_cell(project):
+    project({"a.ipynb": ["from torch import nn", "  " + LEAK.splitlines()[1]]})
+    assert places(leakguard.check()) == [("a.ipynb", 2, 1, 16)]
+
+
 def test_import_and_symlink_cycles(project):
     root = project({"a.py": "from b import *\n" + LEAK, "b.py": "from a import *\nimport b\nx = forecaster(missing)\n"})
     os.symlink(root, root / "loop")

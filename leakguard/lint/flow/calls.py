@@ -156,7 +156,11 @@ class Calls(Statements):
             name = parameter.arg
             value = args[n] if n < min(len(args), len(positional)) else kwargs.pop(name, None)
             if value is None:
-                value = self.default(function, expression) if (expression := defaults[n]) else None
+                value = (
+                    self.default(function, expression)
+                    if (expression := defaults[n] or _option_default(function.node, name))
+                    else None
+                )
                 if value is not None and value.op == "const" and self.frame.call is function.node:  # nothing calls it
                     if value.data is None:
                         value = self.either((value, self.unknown(parameter, name)), parameter)
@@ -208,3 +212,12 @@ class Calls(Statements):
             item.users.append(instance)
         self.objects.append(instance)
         return instance
+
+
+def _option_default(function: Node, name: str) -> ast.expr | None:
+    """The default that `@click.option("--name", default=...)` gives a parameter."""
+    for decorator in getattr(function, "decorator_list", ()):
+        flags = (str(getattr(flag, "value", "")).partition("/")[0] for flag in getattr(decorator, "args", ()))
+        if name in (flag.lstrip("-").replace("-", "_") for flag in flags):
+            return next((keyword.value for keyword in decorator.keywords if keyword.arg == "default"), None)
+    return None

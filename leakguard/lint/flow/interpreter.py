@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from leakguard.lint.flow.calls import ITEM, LAYERS, Arguments, Keywords
+from leakguard.lint.flow.calls import ITEM, LAYERS, Arguments, Keywords, is_network, method_of
 from leakguard.lint.flow.expressions import MAX_ITEMS, truth
 from leakguard.lint.flow.networks import Networks
 from leakguard.lint.flow.values import Node, Value, constant, latest, members, options
@@ -114,6 +114,8 @@ class Interpreter(Networks):
         return special or self._data_method(base, name, args, kwargs, node)
 
     def _data_method(self, base: Value, name: str, args: Arguments, kwargs: Keywords, node: Node) -> Value:
+        if name == "fit" and len(args) > 1 and is_network(args[0]) and (step := method_of(args[0], "training_step")):
+            self.call(step, (args[0], self.either(self.iterate(args[1], node)[0], node)), {}, node)
         if name == "assign":
             for column, given in kwargs.items():
                 made = self.call(given, (base,), {}, node) if given.op == "func" else given

@@ -7,6 +7,7 @@ from leakguard.lint.flow.values import Value, constant, options
 
 Sum = dict[Hashable, float]  # unknown -> coefficient; the key 1 holds the constant
 STEP = "step"  # a loop's counter is the unknown (STEP, frame)
+_COUNTERS = ("counter", "i", "idx", "index")  # arguments that count samples
 _MAX_DEPTH = 30
 
 
@@ -38,7 +39,7 @@ def linear(value: Value, depth: int = 0) -> Sum:
         return {(STEP, value.frame): -1}
     if (
         value.op == "item"
-        or (value.op == "param" and name == "counter")
+        or (value.op == "param" and name in _COUNTERS)
         or value.is_call("randint", "integers", "randrange")
     ):
         return {(STEP, value.frame): 1}

@@ -17,7 +17,7 @@ from leakguard.lint.tables import listed
 
 _PREPARES = frozenset(
     listed(
-        """feature features preprocess preprocessing prepare indicators engineer engineering clean load dataset
+        """add feature features preprocess preprocessing prepare indicators engineer engineering clean load dataset
         denoise"""
     )
 )
@@ -68,7 +68,7 @@ def only_serves(program: Program) -> bool:
 
 def is_known_ahead(call: Value) -> bool:
     read = columns_read(call)
-    return bool(read) and all(name.lower() in DATE_PARTS or says((name,), KNOWN_AHEAD) for name in read)
+    return all(name.lower() in DATE_PARTS or says((name,), KNOWN_AHEAD) for name in read)
 
 
 def newest_first(value: Value) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import Value, constant, members, reach
+from leakguard.lint.flow.values import Value, constant, descendants, members, reach
 from leakguard.lint.model.estimators import PREDICTS, TRANSFORMS, is_metric
 from leakguard.lint.model.keys import ANY, Selection, picked_columns, selection
 from leakguard.lint.tables import listed
@@ -48,6 +48,9 @@ def sources(value: Value) -> list[Value]:
         return [value.base, value.args[1]] if value.base else []
     if value.name in DESCRIBES or is_metric(value) or value.is_call(*_BLANKS):
         return []
+    if value.is_call("col") and value.lib == "polars":  # an expression reads the table that it is given to
+        taker = next((each for each in descendants(value) if each.is_call("with_columns", "select")), None)
+        return [taker.base] if taker and taker.base else []
     if op == "index" and value.base is not None and value.base.is_call(*CUTS_PAIRS):
         return [value.base]
     if value.is_call("transform") and value.base is not None and constant(value.arg(0)):

@@ -42,11 +42,18 @@ def one_way(program: Program, layer: Value) -> list[Change]:
     flag = setting(layer, "bidirectional")
     if flag is None or not isinstance(flag.node, ast.Constant) or flag.data is not True:
         return []
+    layers = program.calls(*facts.TORCH_RECURRENT)
     sharing = [
-        each for each in program.calls(*facts.TORCH_RECURRENT) if flag in options(setting(each, "bidirectional"))
+        each for each in layers if any(flag.node is other.node for other in options(setting(each, "bidirectional")))
     ]
-    changes = [Change(flag, "replace", ("False",)), *(change for each in sharing for change in _resized(program, each))]
-    return [] if None in changes else list(dict.fromkeys(filter(None, changes)))
+    resized = [change for each in sharing for change in _resized(program, each)]
+    if None in resized or (resized and flag.frame is not layer.frame):  # another caller may still pass True
+        return []
+    return [Change(flag, "replace", ("False",)), *filter(None, resized)]
+
+
+def _looks_inside(layer: Value) -> bool:
+    return any(user.op == "attr" and user.name.endswith(("_reverse", "ward_layer")) for user in layer.users)
 
 
 def _unwraps(program: Program, layer: Value) -> bool:
@@ -54,20 +61,21 @@ def _unwraps(program: Program, layer: Value) -> bool:
         facts.has_flag(layer, flag) for flag in _UNWRAPS_WITHOUT
     ):
         return False
-    uses = program.uses_of(layer)
+    uses = [] if _looks_inside(layer) else program.uses_of(layer)
     fits = all(_keras_fits(each) for use in uses for each in _consumers(use.result))
     return bool(uses) and fits and not any("initial_state" in use.result.kwargs for use in uses)
 
 
 def _resized(program: Program, layer: Value) -> Iterator[Change | None]:
     """The edits around a torch layer; None for each thing that cannot be made to fit."""
-    if not (uses := program.uses_of(layer)):
+    if not (uses := program.uses_of(layer)) or _looks_inside(layer):
         yield None
+    fed = {each for use in uses for each in descendants(use.result)}
     for use in uses:
         yield from _torch_states(layer, use.result)
         for user in use.result.users:
             if user.op == "index" and constant(user.args[0]) == 0:
-                yield from (change for each in _consumers(user) for change in _torch_width(layer, each))
+                yield from (change for each in _consumers(user) for change in _torch_width(layer, each, fed))
             elif user.op != "index" or not all(map(_hands_on, descendants(user))):
                 yield None  # the final states have one row for each direction
 
@@ -105,9 +113,11 @@ def _keras_fits(value: Value) -> bool:
     )
 
 
-def _torch_width(layer: Value, value: Value) -> Iterator[Change | None]:
+def _torch_width(layer: Value, value: Value, fed: set[Value]) -> Iterator[Change | None]:
     use = use_of(value) if value.op == "apply" else None
     if use and use.layer.lib == "torch" and use.layer.name in _TORCH_SIZES:
+        if not fed.issuperset(user for user in use.layer.users if user.op == "apply"):
+            yield None  # it takes something else too, which keeps its width
         yield from _halved(
             layer, use.layer.arg(0, _TORCH_SIZES[use.layer.name]), layer.arg(1, "hidden_size"), use.layer
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import Value, reach
+from leakguard.lint.flow.values import Value, constant, constants, reach
 from leakguard.lint.model.arithmetic import sign
 from leakguard.lint.model.destinations import destination, first_names
 from leakguard.lint.model.estimators import FITS, is_transformer
@@ -73,11 +73,19 @@ def _unshifted(program: Program, fit: Value, labels: Value) -> Iterator[Hit]:
 
 
 def _changes_since(program: Program) -> Iterator[Value]:
-    """`x - x.shift(3)`."""
+    """`x - x.shift(3)`, and lags that are counted from 0."""
     for lag in program.calls("shift"):
+        if lag.base is not None and _may_be_zero(lag.arg(0, "periods")) and not _moved(lag.base):
+            yield lag
         for user in lag.users:
             if user.name in ("Sub", "Div") and user.args[1] is lag and not _moved(user.args[0]):
                 yield user
+
+
+def _may_be_zero(amount: Value | None) -> bool:
+    if amount is not None and amount.op == "item" and amount.base is not None and amount.base.is_call("range"):
+        return len(amount.base.args) == 1 or constant(amount.base.args[0]) == 0
+    return 0 in constants(amount)
 
 
 def _moved(value: Value) -> bool:

@@ -46,7 +46,8 @@ def _first_roles(value: Value) -> frozenset[str]:
         if not each.names:
             yield from (user for user in each.users if each in sources(user) and _converts(user))
 
-    return frozenset().union(*(_named_roles(each.names[:3]) for each in reach((value,), onward)))
+    roles = (_named_roles((name,)) for each in reach((value,), onward) for name in each.names[:3])
+    return next(filter(None, roles), frozenset())
 
 
 def _converts(value: Value) -> bool:
@@ -105,9 +106,9 @@ def split_at(value: Value) -> Split | None:
         name for bound in bounds for name in (*bound.names, *(bound.args[0].names if bound.name == "USub" else ()))
     )
     to_the_end = rows.op == "slice" and rows.args[1].is_call("len")
-    if (says(names, _BOUNDARY) and not to_the_end) or _has_complement(value, rows):
-        return Split(value, _named_roles(names))
-    return None
+    if _has_complement(value, rows):
+        return Split(value, _named_roles(names) or frozenset(("part",)))
+    return Split(value, _named_roles(names)) if says(names, _BOUNDARY) and not to_the_end else None
 
 
 def _has_complement(cut: Value, rows: Value) -> bool:

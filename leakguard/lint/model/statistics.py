@@ -7,6 +7,7 @@ from leakguard.lint.flow.values import Value, constant, members, reach
 from leakguard.lint.model.estimators import is_transformer
 from leakguard.lint.model.lineage import STATISTICS, TAKE_AN_AXIS, is_statistic, sources
 from leakguard.lint.model.program import Program
+from leakguard.lint.model.words import says
 from leakguard.lint.rule import Hit, Sign
 from leakguard.lint.tables import listed
 
@@ -21,6 +22,7 @@ SIGNS = (
         r"(?i)scal|zscore|transform|imput|pca|adapt|winsor|qcut|norm|sc\w?\.fit|select|svd",
     ),
 )
+_MOMENTS = frozenset(listed("date datetime timestamp ts ds time floor normalize grouper"))
 _MOVING = listed("rolling expanding ewm resample")
 _APPLIES = listed("fillna fill_null fill_nan clip sub div divide subtract nan_to_num")
 
@@ -40,7 +42,7 @@ def fitted(program: Program) -> Iterator[Fitted]:
         if call.lib in ("sklearn", "scipy", "pandas") and call.subject is not None:
             yield Fitted(call, call.subject, [call], f"`{call.name}` takes its statistics")
     for call in program.calls("transform"):
-        if constant(call.arg(0)) in STATISTICS and call.base is not None and _made_by(call.base, "groupby"):
+        if constant(call.arg(0)) in STATISTICS and call.base is not None and _grouped_across_time(call.base):
             yield Fitted(call, call.base, [call], f"this group {call.args[0].data} is taken")
     for call in program.calls(*STATISTICS):
         if (data := _data_of(call)) is not None and (applied := list(_applications(call))):
@@ -67,8 +69,16 @@ def _transformed(fit: Value) -> list[Value]:
     return [fit] * (fit.name == "fit_transform") + [c for c in calls if c.is_call("transform") or c.op == "apply"]
 
 
-def _made_by(value: Value, *names: str) -> bool:
-    return any(each.is_call(*names) for each in reach((value,), lambda v: sources(v)[:1] if v.op != "call" else ()))
+def _made_by(value: Value, *names: str) -> Value | None:
+    chain = reach((value,), lambda each: sources(each)[:1] if each.op != "call" else ())
+    return next((each for each in chain if each.is_call(*names)), None)
+
+
+def _grouped_across_time(value: Value) -> bool:
+    """Groups such as a store or a weekday span the series; one timestamp or day does not."""
+    if (group := _made_by(value, "groupby")) is None:
+        return False
+    return not any(says((str(constant(key, key.name)),), _MOMENTS) for key in members(group.arg(0, "by")))
 
 
 def _data_of(call: Value) -> Value | None:

@@ -66,10 +66,10 @@ def find_windows(values: Sequence[Value]) -> list[Window]:
 def _last_of_its_window(value: Value, rows: Value) -> list[Window]:
     """`y = window[-1]`, where the whole window is the input."""
     window = value.base
-    if window is None or constant(rows) != -1 or not is_window(window):
+    if window is None or constant(rows) != -1 or not (is_window(window) or window.is_call("sliding_window_view")):
         return []
     whole = (user for user in window.users if user.op != "index" and "feature" in _roles(user))
-    is_input = says(window.names[:1], FEATURES) or any(whole)
+    is_input = says(window.names[:2], FEATURES) or any(whole)
     return [Window("inside", window, value)] if is_input and "label" in _roles(value) else []
 
 
@@ -145,7 +145,7 @@ def _complementary(base: Value, dimension: int, first: Value, head: Value, secon
     if head.op != "slice" or constant(head.args[0], 1) or constant(head.args[1], 0) is None:
         return None
     stop, start = linear(head.args[1]), linear(tail.args[0] if tail.op == "slice" else tail)
-    fed = dimension == 1 and any(user.op == "input" for user in first.users)
+    fed = dimension == 1 and any(user.op == "input" or user.is_call("fit") for user in first.users)
     if not start or not _may_be_pair(first, second) or not (fed or _roles(second) & {"label", "paired"}):
         return None
     if sign(head.args[1]) == -1 and start == add({}, stop, -1) and constant(tail.args[1], 0) is None:
@@ -223,6 +223,8 @@ def same_series(window: Window) -> bool:
         return True
     inputs, targets = _origin(window.inputs), _origin(window.targets)
     given, wanted = (parts_of(each.args[0])[1] for each in (window.inputs, window.targets))
+    if targets is not None and targets.op == "index" and targets.base is inputs and constant(targets.args[0]):
+        return given is None or is_everything(given)  # one column of the table whose whole rows are the inputs
     return inputs is targets and (given is None or is_everything(given) or given.data == constant(wanted, given))
 
 

@@ -14,7 +14,7 @@ FEATURES = frozenset(("x", "xs", "feature", "features", "feats", "inputs", "pred
 LABELS = frozenset(("y", "ys", "target", "targets", "label", "labels", "cible", "tgt", "目标", "标签"))
 AHEAD = frozenset(
     listed(
-        """future next ahead fwd forward lead tomorrow horizon predict prediction pred forecast output outputs
+        """future next ahead fwd forward tomorrow horizon predict prediction pred forecast output outputs
         direction signal class outcome actual suivant futur 未来"""
     )
 )
@@ -25,7 +25,18 @@ CALENDAR = frozenset(
     )
 )
 DATE_PARTS = listed("year quarter month week day hour minute time day_of_week day_of_year dayofyear weekofyear")
-KNOWN_AHEAD = CALENDAR | {"promo", "promotion", "planned", "scheduled", "schedule", "nwp", "fcst", "open_day", "event"}
+KNOWN_AHEAD = CALENDAR | {
+    "forecast",
+    "promo",
+    "promotion",
+    "planned",
+    "scheduled",
+    "schedule",
+    "nwp",
+    "fcst",
+    "open_day",
+    "event",
+}
 
 
 @lru_cache(maxsize=4096)
