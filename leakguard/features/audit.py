@@ -162,6 +162,8 @@ def _state_coverage(report: FeatureReport, bench: Bench, search: Search, excuses
         )
     if not any(varies(values) for name, values in bench.history.columns.items() if name != bench.history.time):
         report.undecided.append("no value in the table ever changes, so a leak would not show; give real data")
+    if not (bench.steps < bench.history.count - 1).any():
+        report.undecided.append("no row of the result has a later row to read; return features for every row")
     if not bench.watched:
         report.undecided.append("every column of the result is exempt; declare fewer with --label and --known-future")
 

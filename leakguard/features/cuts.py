@@ -49,7 +49,8 @@ def middle(history: History, alignment: Alignment, seed: int) -> int:
     for values in history.columns.values():
         if (absent := missing(values)).mean() < 0.2:
             complete[history.steps[absent]] = False
-    steps = alignment.steps.clip(0, history.count - 1)  # the result may cover only a part of the table
+    placed = alignment.steps[alignment.steps < history.count]  # the result may cover only a part of the table
+    steps = placed if placed.size else history.steps
     start = int(np.quantile(steps, np.random.default_rng(seed).uniform(0.5, 0.6)))
     fit = np.flatnonzero(complete[:-1] & complete[1:]) + 1
     fit = fit[(fit >= start) & (fit < start + np.ptp(steps) // 5)]

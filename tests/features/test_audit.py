@@ -122,6 +122,12 @@ def test_many_columns_with_gaps_crowd_out_no_other_clue():
     assert blamed(audit_features(function, table)) == {"filled": 1, "mended": 1}
 
 
+def test_most_rows_may_be_dropped(table):
+    table["temp"] = table.temp.where(table.index % 4 == 0)
+    assert audit_features(lambda d: lag(d).dropna()[["x"]].to_numpy(), table).verdict == "clean"
+    assert blamed(audit_features(lambda d: lead(d).dropna()[["x"]].to_numpy(), table)) == {"0": 2}
+
+
 def test_dropna_is_left_as_it_was(table):
     assert audit_features(lambda d: lag(d)[["x"]].dropna().to_numpy(), table).verdict == "clean"
     assert (len(lag(table).dropna()), len(pl.DataFrame({"x": [1, None]}).drop_nulls())) == (299, 1)
@@ -144,6 +150,7 @@ def test_shifting_category_codes_are_a_note(table):
     [
         (lambda d: d.assign(x=np.random.default_rng().random(len(d))), {}, "two runs on the same table"),
         (lambda d: lag(d)[["x"]][1:].reset_index(drop=True), {}, "does not say which row is which"),
+        (lambda d: lead(d).tail(1), {}, "no row of the result has a later row"),
         (lambda d: d[["load"]], {"label": "load"}, "every column of the result is exempt"),
     ],
 )
