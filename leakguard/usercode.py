@@ -74,6 +74,11 @@ def _import_file(path: str) -> ModuleType:
     return module
 
 
+def search_in(*folders: str) -> None:
+    """Make these folders' modules importable, after the installed ones."""
+    sys.path.extend(folder for folder in map(os.path.abspath, folders) if folder not in sys.path)
+
+
 def _search_first(folder: str, *, last: bool = False) -> None:
     if folder in sys.path:
         sys.path.remove(folder)

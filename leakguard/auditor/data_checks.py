@@ -59,5 +59,5 @@ def check_split(setting: Setting, report: AuditReport) -> None:
         report.not_checked.append("The split: these values recur too often to tell where a window lies in its series.")
     elif not split.finding or split.finding.severity == "warning":
         report.checked.append(
-            f"Split: {split.placed:,} test windows are not interleaved with {split.compared:,} training windows."
+            f"Split: beside {split.compared:,} training windows, the test windows overlap none but at a boundary."
         )

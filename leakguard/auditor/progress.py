@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 Item = TypeVar("Item")
-_PATIENCE = 5.0  # seconds between lines
+_PATIENCE = 10.0  # seconds between lines
 _spoke = time.monotonic()
 
 

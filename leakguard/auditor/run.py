@@ -75,7 +75,16 @@ def _setting(model: Model, options: Options, report: AuditReport) -> Setting:
     report.notes += [
         "The window's shape is a guess from the weights; --input-shape or --data gives the true one."
     ] * guessed
-    return prepare(fit, None, options)
+    setting = prepare(fit, None, options)
+    if (
+        setting.reading.timing
+        and setting.lengths.free
+        and not options.input_shape
+        and not all((model.ports[0].shape or (0, 0))[1:])
+    ):
+        steps = setting.reading.timing.steps
+        report.not_checked.append(f"A reach of {steps} steps or more; --input-shape sets a longer window.")
+    return setting
 
 
 def _examine(setting: Setting, options: Options, report: AuditReport) -> None:

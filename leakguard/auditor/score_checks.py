@@ -70,7 +70,8 @@ def _judge_skill(
     ours = np.concatenate(tally.losses[production])
     if not np.isfinite(ours).all():
         report.undecided.append("The model's forecasts are not finite for some windows. Check the scale of --data.")
-    report.notes += filter(None, [_scale_note(setting)])
+    misfed = _scale_note(setting)
+    report.notes[:0] = filter(None, [misfed])
     if not naive:
         report.not_checked.append(
             "Skill against naive forecasts: the targets were not found as later values of an input."
@@ -88,7 +89,7 @@ def _judge_skill(
             if report.leaks
             else "Train it further, or check that the data is as it was in training."
         )
-        report.findings.append(Finding("no-skill", message, help_))
+        report.findings.append(Finding("no-skill", message, misfed or help_))
 
 
 def _scale_note(setting: Setting) -> str | None:
@@ -107,7 +108,7 @@ def _scale_note(setting: Setting) -> str | None:
             try:
                 rescaled = batch | {subject.main: scale(window).astype(window.dtype)}
                 if relative_error(subject, alignment, rescaled, wanted) < 0.7 * min(error, 1):
-                    return f"The model was trained on another scale: it fits far better on the {name} one. {advice}"
+                    return f"The model seems trained on another scale: it fits far better on the {name} one. {advice}"
             except LeakguardError:
                 continue
     if error > 1 and (abs(made.mean() - targets.mean()) > 0.75 * targets.std() or made.std() > 3 * targets.std()):

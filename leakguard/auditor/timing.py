@@ -86,7 +86,7 @@ def _follow(subject: Subject, batch: Batch, whole: Batch, inputs: tuple[str, ...
             lost = np.subtract(output.shape, outputs[name].shape) if output.ndim == outputs[name].ndim else ()
             for axis in np.flatnonzero(lost)[:1] if name not in lengths.timings else ():
                 issued = _from_lengths(output.shape[axis], int(lost[axis]), steps, cut)
-                if issued is not None and not _weighs_steps(output, axis):
+                if issued is not None and not (len(whole) > 1 and _weighs_steps(output, axis)):
                     lengths.timings[name] = Timing(name, int(axis), inputs, steps, issued)
         ran += 1
         if ran > 1 or all(name in lengths.timings or outputs[name].shape == whole[name].shape for name in whole):
@@ -116,7 +116,11 @@ def by_shape(subject: Subject, pool: Batch, name: str, output: Array) -> list[Ti
         steps = pool[inputs[0]].shape[1]
         for axis in reversed(axes) if subject.layout == "BFT" else axes:
             count = output.shape[axis]
-            if steps > 1 and (count == steps or 4 <= count <= steps + 8) and not _weighs_steps(output, axis):
+            if (
+                steps > 1
+                and (count == steps or 4 <= count <= steps + 8)
+                and not (len(subject.axes) > 1 and _weighs_steps(output, axis))
+            ):
                 issued = issue_steps(count, steps, max(1, round(steps / count)) if 2 * count <= steps + 1 else 1)
                 found.append(Timing(name, axis, inputs, steps, issued, follows=False))
     return sorted(found, key=lambda timing: len(timing.issued) != timing.steps)

@@ -249,10 +249,19 @@ def test_a_lambda_is_refused_before_it_can_run(command, refused, tmp_path, libra
     assert command(name, "--trust").code == 1
 
 
-def test_a_function_named_in_the_configuration_is_refused(refused):
+@pytest.mark.parametrize(
+    ("module", "kind", "name"),
+    [
+        ("os", "function", "getcwd"),
+        ("builtins", "function", "print"),
+        ("keras.models", "function", "load_model"),
+        ("this", "Zen", {}),
+    ],
+)
+def test_code_named_in_the_configuration_is_refused(refused, module, kind, name):
     functional(layers.Dense(1, "relu")).save("good.keras")
     with zipfile.ZipFile("good.keras") as good, zipfile.ZipFile("m.keras", "w") as edited:
-        named = json.dumps({"module": "os", "class_name": "function", "config": "getcwd", "registered_name": "f"})
+        named = json.dumps({"module": module, "class_name": kind, "config": name, "registered_name": "f"})
         for name in good.namelist():
             edited.writestr(
                 name, good.read(name).replace(b'"relu"', named.encode()) if "json" in name else good.read(name)

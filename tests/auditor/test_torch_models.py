@@ -125,6 +125,7 @@ def test_a_causal_model_is_clean_however_awkward(name):
 
 # The model, the layer to blame, and how far it reads (None: do not ask).
 LEAKING = {
+    "softmax over time": (lambda: after_gru(lambda m, h, x: m.soft(h), soft=nn.Softmax(1)), "soft", 31),
     "faint": (lambda: after_gru(lambda m, h, x: h + 1e-6 * ahead(x)), None, 1),
     "faint and bounded": (lambda: after_gru(lambda m, h, x: h + 2e-7 * ahead(x, 3).tanh()), None, 3),
     "faint under fft rounding": (
@@ -452,3 +453,48 @@ def test_a_live_model_and_the_callers_arrays_are_left_as_they_were():
     assert all(torch.equal(value, model.state_dict()[name]) for name, value in weights.items())
     assert all(map(np.array_equal, arrays, (X, y)))
     assert torch.equal(generator, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("takes_arrays", [False, True])
+def test_a_function_around_a_module_is_audited_like_the_module(takes_arrays):
+    def around(model):
+        return (lambda x: model(torch.as_tensor(x)).numpy()) if takes_arrays else (lambda x: model(x.contiguous()))
+
+    honest, leaking = CAUSAL["batch norm in training mode"](), LEAKING["instance norm"][0]()
+    assert audit(around(honest), input_shape=(STEPS, 2)).verdict == "clean"
+    assert (honest.training, honest.norm.running_mean.any()) == (True, False)
+    assert audit(around(leaking), input_shape=(STEPS, 2)).findings[0].layer == "norm"
+    rounding = CAUSAL["fft convolution"]()
+    assert audit(around(rounding), input_shape=(STEPS, 2)).verdict == "clean"
+    assert rounding.kernel.dtype == torch.float32
+
+
+def test_a_module_that_takes_a_dict():
+    model = Net(
+        lambda m, batch: m.rnn(batch["load"] if batch["extra"] is None else 0)[0], rnn=gru(1, bidirectional=True)
+    )
+    X, _ = reference.per_step_windows(reference.hourly_load(100), STEPS)
+    assert audit(model, {"load": X, "extra": None}).findings[0].layer == "rnn"
+
+
+def test_a_table_of_positions_shorter_than_the_default_window():
+    def positioned(m, x):
+        return m.rnn(m.token(x) + m.place(torch.arange(x.shape[1])))[0]
+
+    report = audit(Net(positioned, token=nn.Embedding(9, 2), place=nn.Embedding(50, 2), rnn=gru()))
+    assert (report.verdict, report.layout) == ("clean", "BTF")
+
+
+@pytest.mark.parametrize("name", ["calendar", "other"])
+def test_covariates_that_cover_the_horizon_may_be_read_in_any_order(name):
+    class Horizon(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.encoder, self.decoder = gru(1), gru(3, bidirectional=True)
+
+        def forward(self, inputs):
+            return self.decoder(inputs[name], self.encoder(inputs["load"])[1].repeat(2, 1, 1))[0][..., :1]
+
+    report = audit(Horizon(), {"load": np.random.normal(size=(20, STEPS, 1)), name: np.random.normal(size=(20, 8, 3))})
+    assert (report.verdict, report.outputs) == ("clean", "horizon")
+    assert report.headline.endswith(f"assuming '{name}' is known ahead")

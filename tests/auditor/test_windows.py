@@ -63,6 +63,12 @@ def test_a_synthetic_series_is_no_leak(name, shuffled):
     assert (report.verdict, names(report)) == ("clean", ["too-predictable"])
 
 
+def test_a_periodic_series_that_its_calendar_explains_is_no_leak():
+    weekend = HOURS // 24 % 7 >= 5
+    X, y = windows(SYNTHETIC["sine"] + weekend, HOURS % 168 == 119, HOURS % 168 == 167)
+    assert audit(mean_of_last(), X, y).verdict == "clean"
+
+
 def test_a_synthetic_series_off_by_one_still_leaks():
     assert audit(mean_of_last(), *windows(SYNTHETIC["sine"], lead=0)).verdict == "leak"
 

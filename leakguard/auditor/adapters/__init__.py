@@ -40,6 +40,8 @@ def _from_file(path: str, trust: bool, imported: list[ModuleType]) -> Model:
     kind = identify(path, trust)
     if kind == "safetensors":
         raise LeakguardError(WEIGHTS_ONLY.format(shown(path)))
+    if trust:  # the file may name modules beside it
+        usercode.search_in(os.path.dirname(path), os.curdir)
     with usercode.running(f"{shown(path)} is damaged, or needs other versions: loading it"):
         if kind == "onnx":
             for package in ("onnx", "onnxruntime"):

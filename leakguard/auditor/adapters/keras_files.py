@@ -1,5 +1,6 @@
 """Keras 2 and 3 files. The configuration is read first, so that nothing that runs code is loaded unasked."""
 
+import builtins
 import json
 import os
 import pathlib
@@ -20,9 +21,10 @@ from leakguard.errors import LeakguardError, require
 from leakguard.files import shown
 from leakguard.usercode import describe
 
-_RUN_CODE = ("Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer")
+_RUN_CODE = ("Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer", "TensorFlowOpLayer")
 _STOCK = {"layers", "models", "ops", "activations", "initializers", "regularizers", "constraints", "dtype_policies"}
 _STOCK |= {"engine", "mixed_precision", "backend", "legacy", "quantizers"}
+_STOCK_FUNCTIONS = {"activations", "ops", "initializers"}
 _TF_ACTIVATIONS = re.compile(r"tensorflow\.(nn|math|python\.ops\.(gen_)?(nn_ops|math_ops|nn_impl))")
 _TF_ARITHMETIC = re.compile(
     r"(compat\.v1\.)?((__operators__|math|nn|linalg|signal)\.\w+|concat|stack|unstack|split|reshape|transpose|squeeze"
@@ -35,9 +37,10 @@ def open_file(path: str, kind: str, trust: bool, imported: list[ModuleType]) -> 
     if kind == "savedmodel":
         return SavedModel(require("tensorflow", "keras").saved_model.load(path))
     config, version = _read_config(path, kind)
-    if not trust and (what := next(_code_in(config, imported), None)):
-        raise refusal(path, f"a Keras file with {what}")
     own = {name: value for module in imported for name, value in vars(module).items() if _is_own(value)}
+    if not trust and (what := next(_code_in(config, own), None)):
+        way = "name the file that defines it with --import, or " * what.startswith("the custom")
+        raise refusal(path, f"a Keras file with {what}", way)
     with ExitStack() as stack:
         local, suffix = os.path.abspath(path), ".h5" if kind == "hdf5" else ".keras"
         if os.path.isfile(path) and not path.endswith(suffix):  # Keras goes by the name
@@ -103,25 +106,26 @@ def refuse_outside_data(file: Any, path: str) -> None:
         raise LeakguardError(f"{shown(path)} unpacks to {total / 2**30:,.1f} GiB; save it again with Keras")
 
 
-def _code_in(config: Any, imported: list[ModuleType]) -> Iterator[str]:
-    """Whatever in the configuration makes Keras run, or import, something other than its own layers."""
-    homes = (None, "builtins", "__main__", *(module.__name__ for module in imported))
+def _code_in(config: Any, own: dict[str, Any]) -> Iterator[str]:
+    """Whatever in the configuration makes Keras run, or import, something other than its own layers and the user's."""
+    loaded = [sys.modules[name] for name in ("keras", "tf_keras") if name in sys.modules]
+    known = {*own, *(name for keras in loaded for name in keras.utils.get_custom_objects())}
     for node in nodes({key: value for key, value in config.items() if key != "compile_config"}):
-        kind, module, inner = node.get("class_name"), node.get("module"), node.get("config")
-        if kind in _RUN_CODE:
-            yield f"a {str(kind).strip('_').replace('lambda', 'Lambda')} layer"
-        if kind in ("TFOpLambda", "SlicingOpLambda") and isinstance(inner, dict):
-            name = str(inner.get("function"))
-            if not _TF_ARITHMETIC.fullmatch(name):
-                yield f"a call of tf.{name}"
-        if kind == "TensorFlowOpLayer":
-            yield "a raw TensorFlow operation"
+        kind, module, inner = str(node.get("class_name")), node.get("module"), node.get("config")
+        name = str(inner) if kind == "function" else kind
         package, *inside = [part for part in str(module).split(".") if part != "src"]
+        if kind in _RUN_CODE:
+            yield f"a {kind.strip('_').replace('lambda', 'Lambda')} layer"
+        called = str(inner.get("function")) if isinstance(inner, dict) else ""
+        if kind in ("TFOpLambda", "SlicingOpLambda") and not _TF_ARITHMETIC.fullmatch(called):
+            yield f"a call of tf.{called}"
         if package in ("keras", "tf_keras"):
-            if (inside and inside[0] not in _STOCK) or (not inside and kind == "function"):
-                yield f"a reference to {module}"
-        elif kind == "function" and module not in homes and not _TF_ACTIVATIONS.fullmatch(str(module)):
-            yield f"a function from {module}"
+            if (inside or ["models"])[0] not in (_STOCK_FUNCTIONS if kind == "function" else _STOCK):
+                yield f"a reference to {module}.{name}"
+        elif module == "builtins" and not hasattr(builtins, name):
+            continue  # a function by the name that Keras, or the user, has registered
+        elif module and not {name, node.get("registered_name")} & known and not _TF_ACTIVATIONS.fullmatch(str(module)):
+            yield f"the custom object {module}.{name}"
 
 
 def _cause(error: BaseException, version: str, keras: ModuleType) -> str:

@@ -87,7 +87,13 @@ def _state_dicts(content: Any, depth: int = 0) -> Iterator[dict[str, Any]]:
 def _unpickle(path: str, trust: bool, imported: list[ModuleType]) -> Any:
     own = _own_classes(imported)
     if trust:
-        return torch.load(path, map_location="cpu", weights_only=False, pickle_module=_pickle_with(own))
+        try:
+            return torch.load(path, map_location="cpu", weights_only=False, pickle_module=_pickle_with(own))
+        except (AttributeError, ModuleNotFoundError) as error:
+            cause = str(error).split(" on <module")[0]
+            raise LeakguardError(
+                f"cannot load {shown(path)}: {cause}; name the file with its classes by --import"
+            ) from error
     allowed = _stock() | own
     if zipfile.is_zipfile(path):
         names = torch.serialization.get_unsafe_globals_in_checkpoint(path)

@@ -8,6 +8,7 @@ import numpy as np
 from leakguard.auditor.arrays import Array, Batch, spread
 from leakguard.auditor.data.copies import Cells, Copy, repeats
 from leakguard.auditor.data.link import Link
+from leakguard.auditor.data.runs import run_hashes, step_hashes
 from leakguard.auditor.exposure import Exposure
 from leakguard.auditor.result import Finding
 from leakguard.auditor.timing import Timing, clocks
@@ -128,7 +129,9 @@ class WindowProbe:
         linked = (self.main, self.link.channels[channel]) if self.link and channel < len(self.link.channels) else None
         own = linked if linked in series else min(series, key=lambda key: fit.error([series[key]], min(stretch, 32)))
         honest = fit.error([series[own]], stretch)
-        if honest < max(_EXACT * fit.error([series[own]], 1), 1e-5 * fit.spread):
+        if _recalled(series[own], self.y[:, step, channel]) or honest < max(
+            _EXACT * fit.error([series[own]], 1), 1e-5 * fit.spread
+        ):
             message = f"the past of {self._name(*own)[0]} predicts the target almost exactly"
             help_ = (
                 "A synthetic series does that. In a real one, look for smoothing from both sides, "
@@ -158,6 +161,15 @@ class WindowProbe:
             f"make it from the past alone. If it truly is known ahead, pass --known-future {names[0][1]}."
         )
         return Finding("target-in-window", message, help_)
+
+
+def _recalled(past: Array, column: Array) -> bool:
+    """Do most windows recur, each time with the same target? Then the series is periodic, beyond any fit's reach."""
+    unit = 1e-5 * float(past.std()) or 1
+    runs = run_hashes(step_hashes(np.round(past / unit)), past.shape[1])[:, 0]
+    _, first, groups, counts = np.unique(runs, return_index=True, return_inverse=True, return_counts=True)
+    same = np.abs(column - column[first][groups].astype(np.float64)) <= 1e-4 * column.std()
+    return bool((counts > 1).mean() > 0.5 and len(first) > 8 and past.shape[1] >= 8 and same.mean() > 0.97)
 
 
 class _Fit:
