@@ -39,7 +39,7 @@ _EXPORTS = {
     r"^torch\.nn$": r"[A-Z]\w*|functional",
     r"^torch\.utils\.data$": r"DataLoader|TensorDataset|Dataset|Subset|random_split",
     r"^(torch|tensorflow)$": r"nn|keras",
-    r"preprocessing$|impute$|decomposition$": r"\w+(Scaler|Transformer|Imputer)|PCA|scale|minmax_scale",
+    r"preprocessing$|impute$|decomposition$": r"\w+(Scaler|Transformer|Imputer)|PCA|Normalizer|scale|minmax_scale",
     r"model_selection$": r"train_test_split|\w*KFold|\w+Split|cross_val\w+|\w+SearchCV",
     r"^scipy\.": r"\w*filt\w*|detrend|hilbert|zscore",
     r"^(numpy|pylab)$": r"array|roll|gradient|convolve|mean|std|concatenate|[hv]stack|reshape|arange|random",

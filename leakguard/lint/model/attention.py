@@ -88,19 +88,21 @@ def _torch_fix(use: Use, keys: Value | None) -> list[Change]:
         return [Change(call, "argument", ("is_causal", "True", 5))]
     if not isinstance(call.node, ast.Call) or call.node is layer.node or (first := facts.batch_first(layer)) is None:
         return []
-    given = call.node.args[int(layer.name == "Transformer") :]
-    if (
-        not given
-        or not isinstance(given[0], ast.Name)
-        or (keys is not use.input and layer.name == "MultiheadAttention")
-    ):
+    if layer.name == "MultiheadAttention" and keys is not use.input:
         return []
-    steps = f"{given[0].id}.size({int(first)})"  # made from the tensor itself, so that it needs no import
-    return [
-        Change(
-            call, "argument", (_TORCH_MASKS[layer.name][0], f"{given[0].id}.new_ones({steps}, {steps}).triu(1).bool()")
-        )
-    ]
+    written = {node.id for node in ast.walk(call.node) if isinstance(node, ast.Name)}
+    as_long = reach(filter(None, (use.input,)), _as_many_steps)
+    if (name := next((name for each in as_long for name in each.names if name in written), None)) is None:
+        return []
+    steps = f"{name}.size({int(first)})"  # made from a tensor in the call, so that it needs no import
+    mask = f"{name}.new_ones({steps}, {steps}).triu(1).bool()"
+    return [Change(call, "argument", (_TORCH_MASKS[layer.name][0], mask))]
+
+
+def _as_many_steps(value: Value) -> Sequence[Value]:
+    return (
+        value.args[:1] if value.name in ("Linear", "Embedding", "Dropout", "LayerNorm", "Add", "Mult", "relu") else ()
+    )
 
 
 def _by_hand(program: Program, softmax: Value, scores: Value | None) -> Iterator[Unmasked]:

@@ -19,11 +19,11 @@ _ROLES = listed("train test val split cut border boundary holdout entrain appren
 _ROLE = rf"(?:{'|'.join(_ROLES).replace('val', 'val(?!u)')}|(?<![a-z])(?:tr|te|trn|tst)(?![a-z]))"
 _TAKES_ROWS = r"\[|split|head|tail|query|filter|sample|subset|take|read_|load"
 SPLIT = Sign(
-    " ".join(("to_csv to_parquet int", *(f"*{role}*" for role in _ROLES))),
+    " ".join(("to_csv to_parquet int tr te *_tr* *tr_*", *(f"*{role}*" for role in _ROLES))),
     rf"(?i){_ROLE}(?:[^=\n(]*+=[^=\n][^\n]*?(?:{_TAKES_ROWS})|[^][\n(]*+])"
     r"|_split|cross_val|to_csv|to_parquet|concat\w*\(.*test|int\(.*\*",
 )
-_TRAINS = r"(?i)train|entrain|apprent|treino|训练|_tr\b|\btr_"
+_TRAINS = r"(?i)train|entrain|apprent|treino|训练|(?<![a-z])trn?(?![a-z])"
 _OR_SCORES = r"|split|error|rmse|mae|score|evaluat"
 _BOUNDARY = TRAIN | HELD_OUT | {"split", "cutoff", "cut", "border", "boundary"}
 _PASSES = frozenset(listed("loc iloc values copy to_numpy array asarray reshape reset_index tensor"))
