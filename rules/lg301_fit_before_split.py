@@ -35,12 +35,12 @@ from leakguard.lint.model.destinations import inside_a_window, inside_an_estimat
 from leakguard.lint.model.fate import fate
 from leakguard.lint.model.lineage import lineage
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.splits import SPLIT, parts_behind, row_cut, split_at
+from leakguard.lint.model.splits import SPLITS, parts_behind, row_cut, split_at
 from leakguard.lint.model.statistics import Fitted
 from leakguard.lint.rule import Hit, Rule
 
 HELP = "split first, fit on the training rows alone, and apply that to the rest"
-TRIGGERS = [[sign, SPLIT] for sign in statistics.SIGNS]
+TRIGGERS = [[sign, split] for sign in statistics.SIGNS for split in SPLITS]
 RULE = Rule("LG301", "fit-before-split", "warning", HELP, TRIGGERS)
 
 

@@ -5,7 +5,7 @@ first come together in it, or in something that it calls directly: callers furth
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
 
@@ -118,11 +118,12 @@ class Plan:
 
 def _own_bits(blocks: Sequence[Block], signs: Sequence[Sign]) -> list[int]:
     vocabulary: set[bytes] = set().union(*(block.words for block in blocks))
-    joined = b"\n".join(vocabulary)
+    lines = b"\n".join((b"", *vocabulary, b""))
+    lowered = lines.lower()
     meaning: dict[bytes, int] = {}
     for number, sign in enumerate(signs):
         for word in sign.words.encode().split():
-            for found in _holding(word.strip(b"*"), joined) if word.startswith(b"*") else vocabulary & {word}:
+            for found in _matching(word, lines, lowered) if b"*" in word else vocabulary & {word}:
                 meaning[found] = meaning.get(found, 0) | 1 << number
     patterns = [(1 << number, sign.pattern) for number, sign in enumerate(signs) if sign.pattern]
     keys, own = set(meaning), []
@@ -132,10 +133,9 @@ def _own_bits(blocks: Sequence[Block], signs: Sequence[Sign]) -> list[int]:
     return own
 
 
-def _holding(part: bytes, words: bytes) -> list[bytes]:
-    """The lines of `words` that hold `part`, in any letter case."""
-    found, lowered, at = [], words.lower(), 0
+def _matching(glob: bytes, lines: bytes, lowered: bytes) -> Iterator[bytes]:
+    """The lines that match `*part*`, `part*` or `*part`, in any letter case."""
+    part, at = (b"\n" + glob + b"\n").removeprefix(b"\n*").removesuffix(b"*\n"), 0
     while (at := lowered.find(part, at)) >= 0:
-        start, at = words.rfind(b"\n", 0, at) + 1, words.find(b"\n", at) % (len(words) + 1)
-        found.append(words[start:at])
-    return found
+        start, at = lines.rfind(b"\n", 0, at + 1) + 1, lines.index(b"\n", at + 1)
+        yield lines[start:at]

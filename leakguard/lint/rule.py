@@ -33,7 +33,7 @@ class Hit(NamedTuple):
 
 
 class Sign(NamedTuple):
-    """Something in the text of code: one of these words (*part* matches inside a name), and perhaps a pattern too."""
+    """Something in the text of code: one of these words (* is any start or end), and perhaps a pattern too."""
 
     words: str
     pattern: str = ""

@@ -15,13 +15,17 @@ from leakguard.lint.tables import listed
 
 SPLITTERS = ("train_test_split", "temporal_train_test_split", "random_split", "split_before", "split_after")
 SCORERS = ("cross_val_score", "cross_validate", "cross_val_predict")
-_ROLES = listed("train test val split cut border boundary holdout entrain apprent treino 训练 测试")
-_ROLE = rf"(?:{'|'.join(_ROLES).replace('val', 'val(?!u)')}|(?<![a-z])(?:tr|te|trn|tst)(?![a-z]))"
+_ROLES = listed("train test valid split cutoff border boundary holdout entrain apprent treino 训练 测试")
+_SHORT_ROLES = listed("val vali tr te trn tst cut")
+_ROLE = rf"(?:{'|'.join(_ROLES)}|(?<![a-z])(?:{'|'.join(_SHORT_ROLES)})(?![a-z]))"
 _TAKES_ROWS = r"\[|split|head|tail|query|filter|sample|subset|take|read_|load"
-SPLIT = Sign(
-    " ".join(("to_csv to_parquet int tr te *_tr* *tr_*", *(f"*{role}*" for role in _ROLES))),
-    rf"(?i){_ROLE}(?:[^=\n(]*+=[^=\n][^\n]*?(?:{_TAKES_ROWS})|[^][\n(]*+])"
-    r"|_split|cross_val|to_csv|to_parquet|concat\w*\(.*test|int\(.*\*",
+SPLITS = (
+    Sign(
+        " ".join([f"*{role}*" for role in _ROLES] + [f"{role} {role}_* *_{role} *_{role}_*" for role in _SHORT_ROLES]),
+        rf"(?i){_ROLE}(?:[^=\n(]*+=[^=\n][^\n]*?(?:{_TAKES_ROWS})|[^][\n(]*+])|_split|cross_val|concat\w*\(.*test",
+    ),
+    Sign("int", r"int\(.*\*"),  # a share of the rows
+    Sign("to_csv to_parquet cross_val_score cross_validate cross_val_predict"),
 )
 _TRAINS = r"(?i)train|entrain|apprent|treino|训练|(?<![a-z])trn?(?![a-z])"
 _OR_SCORES = r"|split|error|rmse|mae|score|evaluat"

@@ -1,0 +1,121 @@
+"""`leakguard check` beside timeleak and ruff, and how its time and memory grow.
+
+pip install timeleak ruff && pip install --no-deps --target /tmp/darts darts==0.48.1
+python benchmarks/check.py /tmp/darts/darts
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+PARSE = "import ast, pathlib\nfor path in pathlib.Path().rglob('*.py'): ast.parse(path.read_bytes())"
+SCRIPT = '''\
+"""Forecast the load."""
+import pandas as pd
+from keras import Sequential, layers
+from sklearn.preprocessing import MinMaxScaler
+
+df = pd.read_csv("load.csv")
+df["smooth"] = df["mw"].rolling(5, center=True).mean()
+scaled = MinMaxScaler().fit_transform(df)
+train, test = scaled[:800], scaled[800:]
+model = Sequential([layers.Bidirectional(layers.LSTM(8, return_sequences=True)), layers.Dense(1)])
+model.fit(train[:, :-1], train[:, 1:])
+'''
+HELPER = "from . import m{previous}\n\n\ndef total_{n}(rows):\n    return m{previous}.total_{previous}(rows) + {n}\n"
+
+
+def run(*command, cwd, repeats=5, before=lambda: None):
+    """The least wall time of a whole process, and its peak memory in MB."""
+    best = float("inf")
+    for _ in range(repeats):
+        before()
+        start = time.perf_counter()
+        process = subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        best = min(best, time.perf_counter() - start)
+        assert os.waitstatus_to_exitcode(status) in (0, 1), command
+    return best, usage.ru_maxrss / 1024
+
+
+def check(*arguments, **options):
+    return run(BIN / "leakguard", "check", *arguments, **options)
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    (folder / ".git").mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def row(work, ours, beside, theirs):
+    print(f"{work:46} {ours:7.3f} s   {beside:22} {theirs:7.3f} s   {ours / theirs:5.2f} of its time", flush=True)
+
+
+def beside_peers(library, scratch):
+    peer = run(BIN / "timeleak", ".", cwd=library)[0]
+    uncached = check("--no-cache", cwd=library)[0]
+    row("the library, --no-cache", uncached, "timeleak", peer)
+    row("", uncached, "ast.parse alone", run(sys.executable, "-c", PARSE, cwd=library)[0])
+    row("", uncached, "ruff", run(BIN / "ruff", "check", "--no-cache", "--isolated", ".", cwd=library)[0])
+    row("the library, cached", check(cwd=library)[0], "timeleak", peer)
+    for name, text in (("with findings", SCRIPT), ("with none", HELPER.format(n=1, previous=0))):
+        small = write(scratch / name, {"a.py": text})
+        peer = run(BIN / "timeleak", "a.py", cwd=small, repeats=15)[0]
+        row(
+            f"one small file {name}, --no-cache",
+            check("--no-cache", "a.py", cwd=small, repeats=15)[0],
+            "timeleak",
+            peer,
+        )
+        row(f"one small file {name}, cached", check("a.py", cwd=small, repeats=15)[0], "timeleak", peer)
+    helpers = {f"p{n // 50}/m{n}.py": HELPER.format(n=n, previous=max(n - 1, n // 50 * 50)) for n in range(5000)}
+    times = []
+    for folder in (write(scratch / "large", helpers), write(scratch / "alone", {})):
+        times.append(check("a.py", cwd=folder, repeats=9, before=lambda at=folder: write(at, {"a.py": SCRIPT}))[0])
+    row("one changed file among 5,000, cache warm", times[0], "the same file alone", times[1])
+
+
+def notebook(size):
+    output = {"output_type": "display_data", "data": {"image/png": "A" * 100_000}}
+    cells = [{"cell_type": "code", "source": "df.plot()", "outputs": [output]}] * size
+    return {"a.ipynb": json.dumps({"cells": [{"cell_type": "code", "source": SCRIPT}, *cells]})}
+
+
+def one_table(size):
+    columns = "".join(f'df["c{n}"] = df["mw"].shift(-{n + 1}).bfill()\n' for n in range(size))
+    return {"a.py": SCRIPT.replace("scaled =", columns + "scaled =", 1)}
+
+
+def growth(scratch):
+    inputs = {
+        "files full of findings": (100, lambda size: {f"s{n}.py": SCRIPT for n in range(size)}),
+        "scripts in one file": (50, lambda size: {"a.py": SCRIPT * size}),
+        "leaking columns in one table": (30, one_table),
+        "notebook outputs of 100 kB": (100, notebook),
+    }
+    for number, (name, (size, make)) in enumerate(inputs.items()):
+        for option in ("--no-cache", "--fix") if number < 2 else ("--no-cache",):
+            folders = [(scratch / f"{number}-{n}", make(n)) for n in (size, 10 * size)]
+            (few, low), (many, high) = (
+                check(option, cwd=folder, repeats=2, before=lambda f=folder, files=files: write(f, files))
+                for folder, files in folders
+            )
+            work = f"{size} and {10 * size} {name}, {option}"
+            print(
+                f"{work:56} {few:6.2f} s, {many:6.2f} s: {many / few:4.1f}x   {low:4.0f} MB, {high:4.0f} MB", flush=True
+            )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        os.environ["XDG_CACHE_HOME"] = temporary
+        beside_peers(sys.argv[1], Path(temporary))
+        growth(Path(temporary))
