@@ -1,5 +1,6 @@
 """The few array types and helpers that every part shares."""
 
+import math
 import sys
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
@@ -70,4 +71,4 @@ def spread(count: int, most: int) -> Array:
 
 def by_channel(array: Array) -> Array:
     """(batch, steps, channels), whatever axes follow the steps."""
-    return array.reshape(*array.shape[:2], -1)
+    return array.reshape(*array.shape[:2], math.prod(array.shape[2:]))

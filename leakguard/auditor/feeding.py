@@ -88,6 +88,10 @@ def fit_generated(model: Model, options: Options, rng: np.random.Generator) -> t
             f"the model needs a mask, '{masks[0]}', and the verdict depends on it: put yours in --data under that "
             "name, or audit a module that makes it"
         )
+    if model.lookback and len(ports) == 1 and not shapes[main] and options.layout in (None, "BTF"):
+        spans = [generated.generate({main: Blank(shape)}, rng) for shape in ((model.lookback, 1), (model.lookback,))]
+        if fit := _best([(Subject(model, main), pool) for pool in spans], [], patient=True):
+            return fit, True
     errors: list[LeakguardError] = []
     for sizes in _batch_sizes(model):
         for guess in _guesses(model, all(shapes.values()), len(sizes) > 1):

@@ -89,6 +89,8 @@ def _finding(leak: Leak, setting: Setting, options: Options) -> Finding:
     if example.input != setting.subject.main or example.channel is not None:
         name = example.input if example.input != setting.subject.main else "CHANNEL"
         help_ += f" If it reads ahead only what is known ahead, pass --known-future {name}."
+    if 2 * len(timing.issued) <= timing.steps + 1 and not setting.study and not options.outputs:
+        help_ += " If the outputs are a horizon after the window, pass --outputs horizon."
     if timing.output != setting.alignment.output:
         help_ += f" If that output is no forecast, pass --output-key {setting.alignment.output}."
     if masks := [name for name in model.optional if name.endswith("mask") and not roles.is_supplied(name)]:

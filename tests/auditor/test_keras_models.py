@@ -315,3 +315,7 @@ def test_windows_of_the_wrong_shape(refused, shape):
     functional(gru()).save("m.keras")
     np.savez("d.npz", X=np.random.normal(size=(20, *shape)))
     assert "(None, 24, 2)" in refused("m.keras", "--data", "d.npz")
+
+
+def test_predict_stands_for_its_model():
+    assert audit(functional(both()).predict).findings[0].layer == "both"

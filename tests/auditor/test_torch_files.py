@@ -186,3 +186,10 @@ def test_a_data_loader(command, net, tmp_path):
     for name in ("windows", "batches"):
         report = command("net.py:Net", "--weights", "w.pt", "--data", f"load.py:{name}").report
         assert (report["windows"], report["scores"]["evaluation"]) == (len(X), error_of(net))
+
+
+def test_exports_keep_their_modules_names_and_their_tokens(command):
+    torch.onnx.export(reference.build("transformer", "torch", causal=False).eval(), (torch.tensor(X[:2]),), "m.onnx")
+    assert command("m.onnx").report["findings"][0]["layer"] == "block.self_attn"
+    EXPORTS["m.ts"](reference.build("next_token_model", "torch"), torch.ones(2, 8, dtype=torch.int64))
+    assert command("m.ts", "--trust").report["findings"][0]["layer"] == "recurrent.layers.0"

@@ -498,3 +498,23 @@ def test_covariates_that_cover_the_horizon_may_be_read_in_any_order(name):
     report = audit(Horizon(), {"load": np.random.normal(size=(20, STEPS, 1)), name: np.random.normal(size=(20, 8, 3))})
     assert (report.verdict, report.outputs) == ("clean", "horizon")
     assert report.headline.endswith(f"assuming '{name}' is known ahead")
+
+
+@pytest.mark.parametrize(
+    "function", [lambda m, x: m.mix(x - x.mean(1, keepdim=True)), lambda m, x: over_time(m.mix, x)]
+)
+def test_a_wide_first_dense_layer_spans_the_window(function):
+    report = audit(Net(function, mix=nn.Linear(48, 12)))
+    assert (report.verdict, report.outputs, report.shape[0]) == ("clean", "horizon", 48)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda a: a[:1], lambda a: a * 0 + 1, lambda a: 1e6 + 1e4 * a, lambda a: (3 * a).astype(int)],
+    ids=["one window", "constant", "saturating", "whole numbers"],
+)
+def test_poor_data_hides_no_leak(spoil):
+    X, y = reference.per_step_windows(reference.hourly_load(100), STEPS)
+    for both in (True, False):
+        model = reference.build("per_step_forecaster", "torch", bidirectional=both, units=4)
+        assert audit(model, spoil(X), spoil(y)).verdict == ("leak" if both else "clean")

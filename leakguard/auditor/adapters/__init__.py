@@ -101,10 +101,15 @@ def _is_maker(found: Any, options: Options) -> bool:
 
 def _adapt(found: Any, weights: str | None, kind: str, options: Options, imported: list[ModuleType]) -> Model:
     for name in ("keras", "tf_keras"):  # before torch: on that backend a Keras model is a module too
-        if (keras := sys.modules.get(name)) and isinstance(found, keras.layers.Layer):
+        owner = found.__self__ if inspect.ismethod(found) and found.__name__.startswith("predict") else found
+        if (
+            (keras := sys.modules.get(name))
+            and isinstance(owner, keras.layers.Layer)
+            and (owner is found or found.__module__.startswith(name))
+        ):
             from leakguard.auditor.adapters.keras_model import KerasModel
 
-            return KerasModel(found, keras, weights)
+            return KerasModel(owner, keras, weights)
     if torch := sys.modules.get("torch"):
         from leakguard.auditor.adapters import pytorch, pytorch_files
 

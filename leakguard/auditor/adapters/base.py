@@ -46,6 +46,7 @@ class Model(ABC):
     epsilon = float(np.finfo(np.float32).eps)  # of its coarsest arithmetic
     reads_tokens = False  # a window without channels is tokens, whatever type it declares
     keeps_type = False  # it takes float64 windows as they are
+    lookback: int | None = None  # the width of a first dense layer that may well span a window
     workers = 1  # batches that it can run at once
     weights_count = 0
     untrained = False

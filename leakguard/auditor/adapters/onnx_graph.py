@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -76,13 +77,22 @@ class OnnxModel(Model):
         values = {**inputs, **self._run(self._open_session, inputs)}
         return [
             Call(
-                node.name or node.output[0],
-                "Bidirectional " * any(a.s == b"bidirectional" for a in node.attribute) + node.op_type,
+                *_label(node),
                 [values[name] for name in node.input if name in values],
                 [values[name] for name in node.output if name in values],
             )
             for node in self.proto.graph.node
         ]
+
+
+def _label(node: Any) -> tuple[str, str]:
+    """A node's path and kind: those of its PyTorch module, where the exporter noted them."""
+    notes = {note.key: re.findall("'([^']*)'", note.value) for note in node.metadata_props}
+    paths, kinds = (notes.get(f"pkg.torch.onnx.{key}", [])[1:-1] for key in ("name_scopes", "class_hierarchy"))
+    both = "Bidirectional " * any(attribute.s == b"bidirectional" for attribute in node.attribute)
+    if paths and kinds:
+        return paths[-1], both + kinds[-1].rpartition(".")[2]
+    return node.name or node.output[0], both + node.op_type
 
 
 def _session(proto: Any) -> Any:

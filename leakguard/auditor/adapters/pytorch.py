@@ -40,16 +40,20 @@ class TorchModel(Model):
         self.epsilon = max((torch.finfo(t.dtype).eps for t in tensors), default=self.epsilon)
         if self.device.type == "cuda":  # TensorFloat-32 keeps as many bits as float16
             self.epsilon = max(self.epsilon, torch.finfo(torch.float16).eps if self.dtype == torch.float32 else 0)
-        tables = [part for part in module.modules() if isinstance(part, nn.Embedding)]
-        self.vocabulary = tables[0].num_embeddings if tables else None
+        tables = list(filter(_is_embedding, module.modules()))
+        self.vocabulary = len(tables[0].weight) if tables else None
         self.reads_tokens = bool(tables)
         self.weights_count = 0 if self.lazy else sum(weight.numel() for weight in module.parameters())
+        weighted = [part for part in module.modules() if any(True for _ in part.parameters(False))]
+        dense = [part for part in weighted if isinstance(part, nn.Linear)]
+        if dense and not any(isinstance(part, _SEQUENTIAL) for part in weighted) and dense[0].in_features >= 12:
+            self.lookback = dense[0].in_features
         size = getattr(module, "batch_size", None)
         self.batch_size = size if isinstance(size, int) else None
         self.modes = [(part, part.training) for part in module.modules() if hasattr(part, "training")]
         with suppress(NotImplementedError):  # an exported program keeps the mode that it was exported in
             module.eval()
-        self.reset = (lambda: None) if self.lazy else _snapshot(module)
+        self.reset: Callable[[], None] = (lambda: None) if self.lazy else _snapshot(module)
 
     def run(self, inputs: dict[str, Any]) -> Batch:
         return self._call(self.module, inputs)
@@ -82,7 +86,7 @@ class TorchModel(Model):
                 _Operations(self.module) as operations,
             ):  # which keeps a recurrence in one piece
                 self._call(self.module, inputs)
-            return operations.calls
+            return list(operations.calls)
         calls: list[Call] = []
         entered: list[list[Array]] = []
 
@@ -123,7 +127,7 @@ class TorchModel(Model):
         flat = [(n // width, width) for n in lengths[:1] for width in range(2, 17) if n % width == 0 and n > width]
         tokens = [(steps,) for steps in (None, *lengths, 16)] if self.vocabulary else []
         first = next((part for part in self.module.modules() if any(True for _ in part.parameters(False))), None)
-        ordered = [*tokens, *windows, *flat] if isinstance(first, nn.Embedding) else [*windows, *tokens, *flat]
+        ordered = [*tokens, *windows, *flat] if _is_embedding(first) else [*windows, *tokens, *flat]
         return list(ordered)
 
     def statistics(self) -> list[tuple[Array, Array]]:
@@ -141,7 +145,12 @@ class TorchModel(Model):
             part.training = training
 
 
+_SEQUENTIAL = (nn.RNNBase, nn.RNNCellBase, nn.modules.conv._ConvNd, nn.MultiheadAttention, nn.Embedding)
 _STATISTICS = {"mean": ("mean", "mu", "loc", "center"), "deviation": ("std", "sigma", "scale"), "variance": ("var",)}
+
+
+def _is_embedding(part: Any) -> bool:
+    return isinstance(part, nn.Embedding) or getattr(part, "original_name", None) == "Embedding"  # in TorchScript
 
 
 def _snapshot(module: nn.Module) -> Callable[[], None]:

@@ -137,7 +137,7 @@ class WindowProbe:
                 "A synthetic series does that. In a real one, look for smoothing from both sides, "
                 "or a target made from the window."
             )
-            return Finding("too-predictable", message, help_) if fit.error([], 0) > 1e-5 * fit.spread else None
+            return Finding("too-predictable", message, help_) if _lively(series[own]) else None
         others = [key for key in series if key != own]
         errors = {key: fit.error([series[own], series[key]], stretch) for key in others}
         blamed = [min(errors, key=errors.__getitem__)] if errors else []
@@ -161,6 +161,11 @@ class WindowProbe:
             f"make it from the past alone. If it truly is known ahead, pass --known-future {names[0][1]}."
         )
         return Finding("target-in-window", message, help_)
+
+
+def _lively(past: Array) -> bool:
+    """A series that hardly ever changes is easy to predict for that reason alone."""
+    return past.shape[1] < 2 or bool(np.mean(np.diff(past) != 0) > 0.1)
 
 
 def _recalled(past: Array, column: Array) -> bool:
