@@ -23,6 +23,7 @@ FORECASTING = {
     ),
     FAIR: (
         r"time ?series|horizons?|stocks?|tickers?|trading|crypto\w*|bitcoin|forex|seasonal\w*|lag(?:s|ged)?|tomorrow",
+        r"(?:hourly|daily|weekly|monthly) (?:load|demand|sales|prices?|consumption|traffic|series|returns)",
         r"perplexity|sliding windows?|electricity|photovoltaic|irradiance|wind (?:speed|power)|early warning",
         r"s[eé]ries? (?:temporelles?|chronologiques?|temporal(?:es)?|de tiempo)|zeitreihe\w*|consommation|bourse",
         r"时间序列|时序|负荷|股票|未来|滑动窗口|时间步|光伏|风电|時間序列|未來|時系列|시계열",
