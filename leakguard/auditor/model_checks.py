@@ -57,7 +57,6 @@ def _unlike(setting: Setting) -> Batch:
 
 def check_causality(setting: Setting, options: Options, report: AuditReport) -> None:
     reading, subject = setting.reading, setting.subject
-    report.undecided += filter(None, [reading.doubt])
     if not reading.timing and not reading.doubt:
         report.checked.append("Causality: the forecast comes after the whole window, so no layer can see past it.")
     for timing in filter(None, (reading.timing, *setting.others)):

@@ -1,6 +1,6 @@
 """Everything that the probes need to know first: how to call the model, on which windows, and what its output means."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,14 +44,12 @@ class Setting:
     reading: Reading
     others: list[Timing]  # further outputs with a step axis
     study: Study | None = None
-    assumptions: list[str] = field(default_factory=list)
+    assumption: str = ""  # about the layout
+    doubt: str = ""
 
 
 def prepare(fit: feeding.Fit, windows: Windows | None, options: Options) -> Setting:
-    subject, assumptions = fit.subject, []
-    if fit.rival:
-        subject, settled = _trained_layout(fit.subject, fit.rival, windows, options)
-        assumptions += ["your code feeds it time first"] * (not settled and subject.layout == "TBF")
+    subject, assumption, doubt = _trained_layout(fit, windows, options)
     lengths = try_lengths(subject, fit.pool)
     alignment = _forecast(subject, fit.pool, lengths, windows, options)
     pools, response = _pools(subject, fit.pool, alignment.output, windows is not None, options.seed)
@@ -67,7 +65,9 @@ def prepare(fit: feeding.Fit, windows: Windows | None, options: Options) -> Sett
         axes = Lengths({alignment.output: reading.timing})
         alignment = _forecast(subject, fit.pool, axes, windows, replace(options, output_key=alignment.output))
     others = [] if options.output_key else _other_timings(reader, alignment.output, reading)
-    return Setting(subject, windows, pools, response, open_, lengths, alignment, reading, others, study, assumptions)
+    return Setting(
+        subject, windows, pools, response, open_, lengths, alignment, reading, others, study, assumption, doubt
+    )
 
 
 def _without_covariates(
@@ -113,13 +113,13 @@ def _other_timings(reader: Reader, forecast: str, reading: Reading) -> list[Timi
 def _forecast(subject: Subject, pool: Batch, lengths: Lengths, windows: Windows | None, options: Options) -> Alignment:
     """The output to score: the one that the user names, or that matches the targets, or the first."""
     names = [_named_output(subject, options.output_key)] if options.output_key else list(subject.axes)
-    rows = windows.sample(min(64, subject.rows)) if windows and windows.y is not None else None
-    outputs = subject.run(resized(pool, subject.small) if windows is None or rows is None else windows.take(rows))
     axes = {name: timing.axis for name, timing in lengths.timings.items()}
-    if windows is None or rows is None:
-        return scoring.alone(names[0], outputs[names[0]], axes.get(names[0]), options.scored_steps)
-    y, steps = windows.targets(windows.sample(len(rows) if subject.fixed is None else 64)), pool[subject.main].shape[1]
-    outputs = {name: np.resize(output, (len(y), *output.shape[1:])) for name, output in outputs.items()}
+    if windows is None or windows.y is None:
+        output = subject.run(resized(pool, subject.small))[names[0]]
+        return scoring.alone(names[0], output, axes.get(names[0]), options.scored_steps)
+    rows, steps = windows.sample(max(16, min(64, subject.rows))), pool[subject.main].shape[1]
+    parts = [subject.run(windows.take(rows[chunk])) for chunk in subject.chunks(len(rows))]
+    outputs, y = {name: np.concatenate([part[name] for part in parts]) for name in names}, windows.targets(rows)
     found = [
         a for name in names if (a := scoring.align(name, outputs[name], axes.get(name), y, steps, options.scored_steps))
     ]
@@ -185,19 +185,32 @@ def relative_error(subject: Subject, alignment: Alignment, batch: Batch, targets
     return float(np.nan_to_num(np.abs(made - targets).mean() / max(constant, 1e-30), nan=np.inf))
 
 
-def _trained_layout(apart: Subject, mixing: Subject, windows: Windows | None, options: Options) -> tuple[Subject, bool]:
-    """A layout that mixes samples is how the model was trained only if it fits clearly better, and beats a constant."""
-    if windows is None or windows.y is None:
-        return apart, False
+def _trained_layout(fit: feeding.Fit, windows: Windows | None, options: Options) -> tuple[Subject, str, str]:
+    """The layout, what is assumed about it, and what is in doubt.
+
+    One that mixes samples is how the model was trained only if it fits clearly better, and beats a constant.
+    """
+    apart, mixing = fit.subject, fit.rival
+    assumption = "your code feeds it time first" if mixing and apart.layout == "TBF" else ""
+    if not mixing or windows is None or windows.y is None:
+        return apart, assumption, ""
     try:
-        theirs = min(misfit(mixing, windows, options, shuffled=shuffled) for shuffled in (False, True))
+        in_order, shuffled = (misfit(mixing, windows, options, shuffled=shuffled) for shuffled in (False, True))
     except LeakguardError:
-        return apart, True
+        return apart, "", ""
     try:
         ours = misfit(apart, windows, options)
     except LeakguardError:
-        return mixing, True
-    return (mixing, True) if theirs < 0.9 * min(ours, 1) else (apart, ours < 0.9 * theirs)
+        return mixing, "", ""
+    if min(in_order, shuffled) < 0.9 * min(ours, 1):
+        return mixing, "", ""
+    if shuffled < min(1.03 * ours, 0.75):
+        doubt = (
+            "The model is built time first, but fits as well when it runs across shuffled windows, as does one "
+            "trained without batch_first=True. Say how your code feeds it, with --layout BTF or --layout TBF."
+        )
+        return apart, assumption, doubt
+    return apart, "" if ours < 0.9 * min(in_order, shuffled) else assumption, ""
 
 
 def _pools(subject: Subject, first: Batch, output: str, is_data: bool, seed: int) -> tuple[list[Batch], float]:

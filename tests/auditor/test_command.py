@@ -169,6 +169,18 @@ def test_data_cut_short(refused, tmp_path, name, kept):
     assert name in refused("m.py:honest", "--data", name)
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_damaged_archives_never_cause_a_fault(command, tmp_path, save):
+    save("small.npz", X=X[:4, :6])
+    whole, rng = (tmp_path / "small.npz").read_bytes(), np.random.default_rng(0)
+    for _ in range(150):
+        damaged = bytearray(whole)
+        damaged[rng.integers(-100, 130)] = rng.integers(256)
+        (tmp_path / "small.npz").write_bytes(damaged)
+        code, _, err = command("m.py:honest", "--data", "small.npz")
+        assert code == 0 or (code == 2 and "small.npz" in err and "fault inside" not in err)
+
+
 def test_archives_that_unpack_to_an_enormous_size(refused):
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": (10**6, 10**6, 8)})

@@ -298,6 +298,9 @@ def test_custom_layers_and_weights_with_code(command, refused, tmp_path):
     assert command("m.keras", "--import", "custom.py").report["findings"][0]["layer"] == "centre"
     assert "--weights" in refused("m.weights.h5")
     assert command("custom.py:build", "--weights", "m.weights.h5").code == 1
+    deeper = keras.Sequential([keras.Input((24, 1)), layers.Dense(3), layers.Dense(1)])
+    deeper.save_weights("deeper.weights.h5")
+    assert "do not fit" in refused("custom.py:build", "--weights", "deeper.weights.h5")
     assert "do not fit" in refused("custom.py:build", "--weights", "m.weights.h5", "--init", '{"units": 4}')
 
 

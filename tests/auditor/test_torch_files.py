@@ -3,6 +3,8 @@
 import argparse
 import os
 import pathlib
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -193,3 +195,10 @@ def test_exports_keep_their_modules_names_and_their_tokens(command):
     assert command("m.onnx").report["findings"][0]["layer"] == "block.self_attn"
     EXPORTS["m.ts"](reference.build("next_token_model", "torch"), torch.ones(2, 8, dtype=torch.int64))
     assert command("m.ts", "--trust").report["findings"][0]["layer"] == "recurrent.layers.0"
+
+
+def test_a_model_built_on_import_gives_the_same_report_twice(net, tmp_path):
+    (tmp_path / "net.py").write_text(CODE + "model = Net()")
+    call = [sys.executable, "-m", "leakguard", "audit", "net.py:model", "--data", "d.npz"]
+    first, second = (subprocess.run(call, capture_output=True, text=True) for _ in range(2))
+    assert (first.returncode, first.stdout) == (1, second.stdout)

@@ -322,15 +322,17 @@ def test_a_forgotten_batch_first_mixes_the_batch():
     assert [f.name for f in audit(each, input_shape=(STEPS, 2), layout="BTF").findings] == ["mixes-batch"]
 
 
-def test_the_layout_that_fits_the_data_is_how_the_model_was_trained():
+@pytest.mark.parametrize(("time_first", "verdict"), [(True, "clean"), (False, "inconclusive")])
+def test_a_model_trained_without_batch_first_does_not_pass_as_time_first(time_first, verdict):
+    X, y = reference.per_step_windows(reference.hourly_load(1000), STEPS)
+    model = Net(lambda m, x: m.head(m.rnn(x)[0]), rnn=nn.GRU(1, 8), head=nn.Linear(8, 1), time_first=time_first)
+    reference.train(model, X, y, epochs=6)
+    assert audit(model, X, y).verdict == verdict
+
+
+def test_a_layout_that_mixes_and_fits_clearly_better_is_how_the_model_was_trained():
     X, y = reference.per_step_windows(reference.hourly_load(400), STEPS)
-    model = Net(lambda m, x: m.head(m.rnn(x)[0]), rnn=nn.GRU(1, 8, bidirectional=True), head=nn.Linear(16, 1))
-    time_first = copy.deepcopy(model)
-    time_first.time_first = True
-    reference.train(time_first, X, y, epochs=12)
-    assert audit(time_first, X, y).layout == "TBF"
-    from_next_window = Net(lambda m, x: torch.cat([x[1:], x[-1:]]) + 0.3 * x.roll(1, 0) * 0)
-    report = audit(from_next_window, X, y)
+    report = audit(Net(lambda m, x: torch.cat([x[1:], x[-1:]])), X, y)
     assert (report.layout, report.findings[0].name) == ("BTF", "mixes-batch")
 
 
@@ -518,3 +520,9 @@ def test_poor_data_hides_no_leak(spoil):
     for both in (True, False):
         model = reference.build("per_step_forecaster", "torch", bidirectional=both, units=4)
         assert audit(model, spoil(X), spoil(y)).verdict == ("leak" if both else "clean")
+
+
+def test_targets_found_only_in_other_windows_mean_horizon():
+    X, y = reference.horizon_windows(reference.hourly_load(2000), STEPS, STEPS, stride=STEPS - 3)
+    order = np.random.permutation(len(X))
+    assert audit(reference.build("per_step_forecaster", "torch"), X[order], y[order]).outputs == "horizon"

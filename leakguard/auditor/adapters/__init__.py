@@ -2,9 +2,11 @@
 
 import inspect
 import os
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -64,6 +66,7 @@ def _from_code(source: Any, options: Options, imported: list[ModuleType]) -> Mod
     kind = identify(weights, options.trust) if weights else ""
     found = source
     if isinstance(source, str):
+        _import_torch_first(options.path(source.rpartition(":")[0]))
         with seeded(options.seed):
             found = usercode.load(source, options.folder)
         imported = [*imported, *filter(None, [inspect.getmodule(found)])]
@@ -78,6 +81,13 @@ def _from_code(source: Any, options: Options, imported: list[ModuleType]) -> Mod
         model = _adapt(found, weights, kind, options, imported)
     model.untrained = made and not weights
     return model
+
+
+def _import_torch_first(path: str) -> None:
+    """A file may build its model as it is imported, and PyTorch can be seeded only once it is loaded."""
+    with suppress(OSError, ImportError), open(path, "rb") as file, usercode.silenced():
+        if re.search(rb"^\s*(import|from) torch\b", file.read(), re.MULTILINE):
+            import_module("torch")
 
 
 def _is_maker(found: Any, options: Options) -> bool:

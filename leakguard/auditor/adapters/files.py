@@ -2,12 +2,14 @@
 
 import os
 import zipfile
+import zlib
 
 from leakguard.errors import LeakguardError
 from leakguard.files import shown
 
 WEIGHTS_ONLY = "{0} holds weights but no model; name the model's code: leakguard audit file.py:name --weights {0}"
 RUNS_CODE = {"savedmodel": "a SavedModel", "torchscript": "TorchScript", "pt2": "an exported program"}
+DAMAGED = (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)  # as reading raises them
 MAX_INFLATION = 2 * 2**30  # bytes by which an archive may grow when unpacked
 
 
@@ -25,7 +27,7 @@ def identify(path: str, trust: bool) -> str:
         raise LeakguardError(f"{shown(path)}: no such file{remote}")
     try:
         kind = _folder(path) if os.path.isdir(path) else _file(path)
-    except (OSError, zipfile.BadZipFile) as error:
+    except DAMAGED as error:
         raise LeakguardError(f"cannot read {shown(path)}: it is damaged or cut short ({error})") from error
     if kind in RUNS_CODE and not trust:
         raise refusal(path, RUNS_CODE[kind])

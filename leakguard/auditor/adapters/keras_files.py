@@ -15,8 +15,11 @@ from types import ModuleType
 from typing import Any
 
 from leakguard.auditor.adapters.base import Model
-from leakguard.auditor.adapters.files import MAX_INFLATION, WEIGHTS_ONLY, refusal
-from leakguard.auditor.adapters.keras_model import KerasModel, SavedModel, nodes
+from leakguard.auditor.adapters.files import WEIGHTS_ONLY, refusal
+from leakguard.auditor.adapters.hdf5 import datasets
+from leakguard.auditor.adapters.keras_layers import nodes
+from leakguard.auditor.adapters.keras_model import KerasModel
+from leakguard.auditor.adapters.saved_model import SavedModel
 from leakguard.errors import LeakguardError, require
 from leakguard.files import shown
 from leakguard.usercode import describe
@@ -82,7 +85,7 @@ def _read_config(path: str, kind: str) -> tuple[Any, str]:
     """The model's configuration, and the version of Keras that wrote it."""
     if kind == "hdf5":
         with require("h5py", "keras").File(path, "r") as file:
-            refuse_outside_data(file, path)
+            datasets(file, path)
             if "model_config" not in file.attrs:
                 raise LeakguardError(WEIGHTS_ONLY.format(shown(path)))
             version = file.attrs.get("keras_version", "")
@@ -90,20 +93,6 @@ def _read_config(path: str, kind: str) -> tuple[Any, str]:
     root: Any = pathlib.Path(path) if os.path.isdir(path) else zipfile.Path(path)
     metadata = json.loads((root / "metadata.json").read_bytes())
     return json.loads((root / "config.json").read_bytes()), str(metadata.get("keras_version", ""))
-
-
-def refuse_outside_data(file: Any, path: str) -> None:
-    """HDF5 can point to other files, and can declare arrays far larger than itself."""
-    h5py, total = require("h5py", "keras"), 0
-    links: list[tuple[str, Any]] = []
-    file.visititems_links(lambda name, link: links.append((name, link)))
-    for name, link in links:
-        item = None if isinstance(link, h5py.ExternalLink) else file[name]
-        if item is None or (isinstance(item, h5py.Dataset) and (item.external or item.is_virtual)):
-            raise LeakguardError(f"{shown(path)} takes its weights from other files; save it again with Keras")
-        total += getattr(item, "nbytes", 0)
-    if total > os.path.getsize(path) + MAX_INFLATION:
-        raise LeakguardError(f"{shown(path)} unpacks to {total / 2**30:,.1f} GiB; save it again with Keras")
 
 
 def _code_in(config: Any, own: dict[str, Any]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Keras 2 and 3 models on any backend, and SavedModel signatures."""
+"""Keras 2 and 3 models on any backend."""
 
 import copy
 import inspect
@@ -15,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from leakguard.auditor.adapters.base import Call, Model, Port, Signature, WeightsError, layouts_for, seeded
+from leakguard.auditor.adapters import keras_layers
+from leakguard.auditor.adapters.base import Call, Model, Signature, WeightsError, seeded
+from leakguard.auditor.adapters.hdf5 import matrices_in
 from leakguard.auditor.arrays import Array, Batch, leaves, numeric_leaves, to_numpy
-from leakguard.errors import LeakguardError
 from leakguard.files import shown
 from leakguard.usercode import describe
 
@@ -34,22 +35,24 @@ class KerasModel(Model):
         self.model, self.keras, self.weights = model, keras, weights
         self.framework = "Keras" if keras.__name__ == "keras" else "Keras 2"
         self.tf = sys.modules["tensorflow"] if keras.backend.backend() == "tensorflow" else None
-        self.layers = list(_walk(model))
+        self.layers = list(keras_layers.walk(model))
         self.signature = Signature(model.call)
-        self.nesting, self.ports = _declared(model)
+        self.nesting, self.ports = keras_layers.declared(model)
         if not self.ports:
             self.ports = self.signature.ports
         every = [layer for _, layer in self.layers]
-        self.plain = all(_is_stock(layer) and _PLAIN.fullmatch(type(layer).__name__) for layer in (model, *every))
+        self.plain = all(
+            keras_layers.is_stock(layer) and _PLAIN.fullmatch(type(layer).__name__) for layer in (model, *every)
+        )
         self.unknown: list[tuple[int, ...]] | None = None  # sets of axes whose sizes a graph may leave open
         kinds = {str(getattr(layer, "compute_dtype", "")) for layer in every}
         self.epsilon = next((e for kind, e in _EPSILON.items() if kind in kinds), self.epsilon)
         self.floatx = "float64" if self.epsilon == _EPSILON["float64"] else keras.backend.floatx()
         self.vocabulary = next((layer.input_dim for layer in every if type(layer).__name__ == "Embedding"), None)
         self.reads_tokens = self.vocabulary is not None
-        self.ports = [port._replace(vocabulary=_vocabulary(port, every)) for port in self.ports]
+        self.ports = [port._replace(vocabulary=keras_layers.vocabulary(port, every)) for port in self.ports]
         self.weights_count = sum(math.prod(weight.shape) for weight in model.weights) if model.built else 0
-        self.layouts = _layouts(every)
+        self.layouts = keras_layers.layouts(every)
         self.graphs: dict[Any, Runner | None] = {}
         self.found: list[tuple[Any, Array]] | None = None  # the state that a call may change, as it was
         self.stateless: dict[Runner, bool] = {}
@@ -103,7 +106,7 @@ class KerasModel(Model):
         """Build the model if need be, and note the state that each call must start from."""
         if not self.model.built or (self.weights and not self.model.weights):
             self._eager(arrays)
-            self.layers = list(_walk(self.model))
+            self.layers = list(keras_layers.walk(self.model))
         if self.weights:
             self._load_weights()
         every = list(self.model._flatten_layers())
@@ -124,7 +127,10 @@ class KerasModel(Model):
         path, self.weights = self.weights, None
         assert path is not None
         try:
+            stored = matrices_in(path)
             self.model.load_weights(path)
+            if stored > (own := sum(len(variable.shape) > 1 for variable in self.model.variables)):
+                raise ValueError(f"the file has {stored} weight matrices, and the model {own}")  # Keras skips the rest
         except Exception as error:
             raise WeightsError(
                 f"the weights in {shown(path)} do not fit the model: {describe(error)}\n"
@@ -242,10 +248,14 @@ class KerasModel(Model):
 
     def precise(self) -> Model:
         config = copy.deepcopy(self.model.get_config())
-        for node in nodes(config):
+        for node in keras_layers.nodes(config):
             if "float" in str(node.get("dtype")):
                 node["dtype"] = "float64"
-        own = {type(layer).__name__: type(layer) for layer in self.model._flatten_layers() if not _is_stock(layer)}
+        own = {
+            type(layer).__name__: type(layer)
+            for layer in self.model._flatten_layers()
+            if not keras_layers.is_stock(layer)
+        }
         with (
             _set(self.keras.backend.floatx, self.keras.backend.set_floatx, "float64"),
             self.keras.utils.custom_object_scope(own),
@@ -277,73 +287,6 @@ class KerasModel(Model):
 
 
 _EPSILON = {"bfloat16": 2.0**-7, "float16": 2.0**-10, "float32": 2.0**-23, "float64": 2.0**-52}
-
-
-def nodes(config: Any) -> Iterator[dict[str, Any]]:
-    """Every dict in a configuration."""
-    pending = [config]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, dict):
-            yield item
-            pending.extend(item.values())
-        elif isinstance(item, list | tuple):
-            pending.extend(item)
-
-
-def _is_stock(layer: Any) -> bool:
-    return type(layer).__module__.startswith(("keras.", "tf_keras.")) and type(layer).__name__ != "Lambda"
-
-
-def _walk(parent: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Layers and operations by path. A stock layer counts as one piece; models and custom layers are opened."""
-    children = getattr(parent, "operations", None) or parent._flatten_layers(include_self=False, recursive=False)
-    for child in children:
-        if type(child).__name__ != "InputLayer":
-            yield prefix + child.name, child
-            if hasattr(child, "_flatten_layers") and (hasattr(child, "layers") or not _is_stock(child)):
-                yield from _walk(child, f"{prefix}{child.name}/")
-
-
-def _declared(model: Any) -> tuple[Callable[[list[Any]], Any] | None, list[Port]]:
-    """The inputs of a Functional or Sequential model, and how to nest them for a call."""
-    try:
-        tensors = model.inputs
-    except (AttributeError, ValueError):
-        tensors = None
-    if not tensors:
-        return None, []
-    structure = getattr(model, "_inputs_struct", getattr(model, "_nested_inputs", None))
-    keys = {id(tensor): key for key, tensor in structure.items()} if isinstance(structure, dict) else {}
-    ports = [
-        Port(keys.get(id(t), t.name.split(":")[0]), tuple(t.shape), getattr(t.dtype, "name", t.dtype)) for t in tensors
-    ]
-    if len(ports) == 1 and ports[0].name.startswith("keras_tensor"):
-        ports = [ports[0]._replace(name="X")]
-    if keys:
-        return lambda values: {port.name: value for port, value in zip(ports, values, strict=True)}, ports
-    return (lambda values: values if len(values) > 1 else values[0]), ports
-
-
-def _vocabulary(port: Port, layers: list[Any]) -> int | None:
-    for layer in layers:
-        with suppress(AttributeError, ValueError):  # not part of a graph of layers
-            if type(layer).__name__ == "Embedding" and layer.input.name.split(":")[0] == port.name:
-                return int(layer.input_dim)
-    return None
-
-
-def _layouts(layers: list[Any]) -> tuple[str, ...]:
-    """On which axis of the input does the first layer that has a sense of time find it?"""
-    swapped = False
-    for layer in layers:
-        if type(layer).__name__ == "Permute" and tuple(layer.dims) == (2, 1):
-            swapped = not swapped
-        elif _is_stock(layer) and (hasattr(layer, "kernel_size") or hasattr(layer, "return_sequences")):
-            return ("BFT",) if swapped != (getattr(layer, "data_format", None) == "channels_first") else ("BTF",)
-        elif hasattr(layer, "kernel") or not _is_stock(layer) or type(layer).__name__ in ("Reshape", "Transpose"):
-            break
-    return ("BTF", "BFT")
 
 
 @contextmanager
@@ -389,26 +332,3 @@ def _each_step(layer: Any, inputs: Any, training: Any = None, mask: Any = None) 
 
     steps = tf.map_fn(step, tf.range(tf.shape(inputs)[1]), fn_output_signature=layer.compute_dtype)
     return tf.transpose(steps, [1, 0, *range(2, steps.shape.rank)])
-
-
-class SavedModel(Model):
-    framework = "SavedModel"
-
-    def __init__(self, loaded: Any) -> None:
-        if not loaded.signatures:
-            raise LeakguardError("this SavedModel has no serving signature; export it again with model.export()")
-        self.loaded = loaded  # the signature does not keep the variables alive
-        self.function = loaded.signatures.get("serving_default") or next(iter(loaded.signatures.values()))
-        specs = self.function.structured_input_signature[1]
-        ports = [Port(name, tuple(s.shape) if s.shape.rank else None, s.dtype.name) for name, s in specs.items()]
-        order = [tensor.name.split(":")[0] for tensor in self.function.inputs]
-        self.ports = sorted(ports, key=lambda port: order.index(port.name) if port.name in order else 0)
-        self.layouts = tuple(layout for layout in layouts_for(self.ports[0].shape, None) if layout != "TBF")
-        self.state = [(variable, variable.numpy()) for variable in self.function.variables if not variable.trainable]
-
-    def run(self, inputs: dict[str, Any]) -> Batch:
-        for variable, value in self.state:
-            variable.assign(value)
-        convert = sys.modules["tensorflow"].convert_to_tensor
-        answer = self.function(**{port.name: convert(np.asarray(inputs[port.name], port.dtype)) for port in self.ports})
-        return numeric_leaves(dict(sorted(answer.items())))

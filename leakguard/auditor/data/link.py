@@ -6,7 +6,7 @@ import numpy as np
 
 from leakguard.auditor.arrays import Array, by_channel
 from leakguard.auditor.data.copies import Cells, Copy, Rescaling, repeats
-from leakguard.auditor.data.runs import Overlap
+from leakguard.auditor.data.runs import Overlap, lookup, run_hashes, step_hashes
 
 _MOST_SOUGHT = 24  # target channels; more are linked only if they come in the inputs' order
 
@@ -40,7 +40,7 @@ def find_link(window: Array, y: Array, overlap: Overlap, expected: int) -> Link 
         if not any(copy.step == expected for copy, _, _ in found):
             found += [(copy, cells, targets) for copy in cells.copies(targets[:, 0, 0], expected) if copy.rising]
     if not found:
-        return None
+        return _elsewhere(window, y)
     first, cells, targets = min(
         found, key=lambda f: (f[0].step != expected, f[0].step != length, f[0].channel, abs(f[0].step - expected))
     )
@@ -62,6 +62,18 @@ def find_link(window: Array, y: Array, overlap: Overlap, expected: int) -> Link 
         if not second and first.step + 1 == cells.steps:  # the next step is out of sight
             pace = None if any(cells.copies(targets[:, 1, 0], first.step, at_step)) else 1
     return Link(first.step, pace, channels, scales, repeats(window[..., first.channel]))
+
+
+def _elsewhere(window: Array, y: Array) -> Link | None:
+    """For shuffled windows that barely overlap: are the targets a run of other windows, and never of their own?"""
+    length = min(y.shape[1], window.shape[1], 8)
+    keys = run_hashes(step_hashes(y[:, :length, :1]), length)[:, 0]
+    for channel in range(min(window.shape[2], _MOST_SOUGHT)) if length >= 4 else ():
+        owners = lookup(keys, run_hashes(step_hashes(window[..., channel]), length))
+        own = owners == np.arange(len(window))[:, None]
+        if not own.any() and len(np.unique(owners[owners >= 0])) >= max(3, len(window) / 5):
+            return Link(window.shape[1], None, [channel], [Rescaling(y[:, 0, 0], y[:, 0, 0])])
+    return None
 
 
 def presumed_link(window: Array, y: Array, start: int) -> Link | None:

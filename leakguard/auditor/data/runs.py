@@ -7,6 +7,7 @@ import numpy as np
 from leakguard.auditor.arrays import Array, by_channel
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+_INVERSE = np.uint64(pow(int(_ODD), -1, 2**64))
 
 
 def step_hashes(windows: Array) -> Array:
@@ -21,7 +22,9 @@ def run_hashes(steps: Array, length: int) -> Array:
     """One number for each run of this many steps."""
     powers = np.cumprod(np.full(steps.shape[1], _ODD))
     sums = np.cumsum(np.pad(steps * powers, ((0, 0), (1, 0))), axis=1)
-    return np.asarray((sums[:, length:] - sums[:, :-length]) * powers[::-1][: steps.shape[1] - length + 1])
+    return np.asarray(
+        (sums[:, length:] - sums[:, :-length]) * np.cumprod(np.full(steps.shape[1] - length + 1, _INVERSE))
+    )
 
 
 def lookup(keys: Array, hashes: Array) -> Array:

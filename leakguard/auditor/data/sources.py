@@ -1,5 +1,6 @@
 """From whatever the user gave as data to `Windows`, with each array under the name of the input that it feeds."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from leakguard.auditor.adapters.base import Model, seeded
 from leakguard.auditor.arrays import is_tensor, to_numpy
 from leakguard.auditor.data import loaders, roles, stored
 from leakguard.auditor.data.windows import Rows, Windows
-from leakguard.auditor.options import Options
+from leakguard.auditor.options import MAX_WINDOW, Options
 from leakguard.errors import LeakguardError
 from leakguard.files import shown
 
@@ -170,6 +171,8 @@ def _checked(inputs: dict[str, Any], y: Any, name: str, main: str | None = None)
     if len(shape) < 2 or 0 in shape:
         cause = "holds no windows" if 0 in shape else "is one series; cut it into windows, or pass a table and --target"
         raise LeakguardError(f"{name}: {main}, of shape {shape}, {cause}")
+    if math.prod(shape[1:]) > MAX_WINDOW:
+        raise LeakguardError(f"{name}: {main} has the shape {shape}, past the limit of {MAX_WINDOW:,} values a window")
     windows = Windows(name, {main: arrays.pop(main)})
     for key, array in arrays.items():
         if array.shape[:1] == shape[:1]:

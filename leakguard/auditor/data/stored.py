@@ -3,14 +3,13 @@
 import math
 import os
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from tokenize import TokenError
 
 import numpy as np
 
-from leakguard.auditor.adapters.files import refuse_bomb
+from leakguard.auditor.adapters.files import DAMAGED, refuse_bomb
 from leakguard.auditor.arrays import Array
 from leakguard.auditor.data.windows import Rows
 from leakguard.errors import LeakguardError
@@ -87,7 +86,7 @@ def read(path: str) -> Rows | Archive:
 def _reading(path: str, part: str = "") -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+    except (*DAMAGED, MemoryError, TokenError, SyntaxError) as error:
         cause = f"it is damaged or cut short ({error})"
         if "object" in str(error).lower():
             cause = "it is an object array, which can run code when loaded; save numbers, in windows of one length"
