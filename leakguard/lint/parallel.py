@@ -24,7 +24,7 @@ def in_parallel(work: Callable[[str], T], items: Sequence[str]) -> list[T]:
     try:
         return list(pool.map(_do, items, chunksize=max(len(items) // (8 * workers), 1)))
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.shutdown(cancel_futures=True)
 
 
 def _start(work: Callable[[str], Any]) -> None:

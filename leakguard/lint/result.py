@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from leakguard.report import Notice, Report, Severity, Span
+from leakguard.report import Exit, Notice, Report, Severity, Span
 
+FAULT = "met a fault inside leakguard"
 Line = tuple[str, int | None, int]  # path, cell, line
 
 
@@ -86,6 +87,10 @@ class CheckReport(Report):
         self.gone: list[Gone] = []
         self.fixed: list[Finding] = []
         self.diff = ""
+
+    @property
+    def exit_code(self) -> int:
+        return int(Exit.FAILED) if any(FAULT in problem.reason for problem in self.unreadable) else super().exit_code
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -3,6 +3,7 @@
 import ast
 import gc
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from leakguard.lint.model.structure import Clue, clues
 from leakguard.lint.parallel import in_parallel
 from leakguard.lint.plan import Plan
 from leakguard.lint.project import Project
+from leakguard.lint.result import FAULT
 from leakguard.lint.rule import Change, Rule
 from leakguard.lint.source import Place, Problem
 
@@ -70,6 +72,11 @@ def _run(project: Project, plan: Plan, entry: str) -> _Run:
         found = list(_in_program(Program(machine.values), entry, rules))
     except RecursionError:
         return _Run([], set(), {entry: [Problem(None, 1, "is nested too deeply to follow; simplify or exclude it")]})
+    except Exception as error:  # the other files are still checked, and the run exits 2
+        if os.environ.get("LEAKGUARD_TRACEBACK"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        reason = f"{FAULT} ({type(error).__name__}: {error}); please report it, and exclude the file meanwhile"
+        return _Run([], set(), {entry: [Problem(None, 1, reason)]})
     if gc.get_count()[0] > COLLECT_AFTER:
         gc.collect(0)  # the collector is off, so this looks only at what was made since the last time
     problems = {path: project.source(path).problems for path in machine.loaded if not os.path.isdir(path)}

@@ -13,6 +13,7 @@ from leakguard.lint.cache import Cache
 from leakguard.lint.discover import Roots, is_excluded, is_source, walk
 from leakguard.lint.result import Outcome
 
+MANY_FILES = 50
 _READMES = ("README.md", "readme.md", "Readme.md", "README.rst", "README.txt", "README")
 
 
@@ -59,6 +60,8 @@ class Survey:
         for path, settings in self.checked.items():
             projects.setdefault(roots.of(os.path.dirname(path)), {})[path] = settings
         for root, checked in projects.items():
+            if len(projects) > 1 and len(checked) > MANY_FILES:
+                gc.collect()  # the trees of earlier projects
             around = [] if roots.is_shared(root) else self._walk(root)
             found = self._in_project(root, sorted({*around, *checked}), checked, use_cache)
             total.findings.extend(found.findings)

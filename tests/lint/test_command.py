@@ -4,12 +4,14 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import leakguard
+from leakguard.lint.flow.explore import explore
 
 NET = """\
 from torch import nn
@@ -204,6 +206,28 @@ def test_a_fault_inside_exits_2(project, command, monkeypatch):
     code, _, errors = command("check")
     assert code == 2
     assert "Traceback" not in errors
+
+
+def test_a_fault_in_one_file_exits_2_and_hides_no_other(project, command, monkeypatch):
+    def failing(modules, path, worthwhile):
+        return explore(modules, path, worthwhile) if path.endswith("a.py") else 1 / 0
+
+    project({"a.py": WINDOW, "b.py": WINDOW})
+    monkeypatch.setattr("leakguard.lint.run.explore", failing)
+    code, out, _ = command("check", "--format", "json")
+    assert code == 2
+    assert [[entry["path"] for entry in json.loads(out)[key]] for key in ("findings", "unreadable")] == [
+        ["a.py"],
+        ["b.py"],
+    ]
+
+
+def test_many_files_on_several_cores_give_the_same_report(project):
+    project({f"m{n}.py": WINDOW for n in range(40)} | {"broken.py": WINDOW + "#" * 5000 + "\n("})
+    done = subprocess.run([sys.executable, "-m", "leakguard", "check", "--no-cache"], capture_output=True, text=True)
+    with ThreadPoolExecutor(1) as pool:  # a process with threads does not fork
+        assert done.stdout == str(pool.submit(leakguard.check, no_cache=True).result())
+    assert "Found 40 warnings in 41 files; 1 unreadable" in done.stdout
 
 
 def test_a_closed_pipe_does_not_pass(project):

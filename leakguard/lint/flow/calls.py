@@ -217,7 +217,8 @@ class Calls(Statements):
 def _option_default(function: Node, name: str) -> ast.expr | None:
     """The default that `@click.option("--name", default=...)` gives a parameter."""
     for decorator in getattr(function, "decorator_list", ()):
-        flags = (str(getattr(flag, "value", "")).partition("/")[0] for flag in getattr(decorator, "args", ()))
+        given = decorator.args if isinstance(decorator, ast.Call) else ()
+        flags = (str(flag.value).partition("/")[0] for flag in given if isinstance(flag, ast.Constant))
         if name in (flag.lstrip("-").replace("-", "_") for flag in flags):
             return next((keyword.value for keyword in decorator.keywords if keyword.arg == "default"), None)
     return None
