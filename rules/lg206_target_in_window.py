@@ -35,7 +35,7 @@ from collections.abc import Iterator
 
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.same_row import INCLUDES_ITS_ROW, own_targets
-from leakguard.lint.model.windows import GENERATORS, MOVING_SLICE, is_label, same_series
+from leakguard.lint.model.windows import GENERATORS, LABEL_SIGN, MOVING_SLICE, is_label, same_series
 from leakguard.lint.rule import Hit, Rule, Sign
 
 HELP = "take each target from after its inputs: move the label index on, or `shift(1)` before the rolling window"
@@ -43,7 +43,7 @@ TRIGGERS = [
     [Sign(" ".join((*GENERATORS, "sliding_window_view")))],
     [Sign("rolling expanding ewm"), Sign("*lag*")],
     [Sign(" ".join((*INCLUDES_ITS_ROW, "shift"))), Sign("fit")],
-    [Sign("__getitem__ for while", MOVING_SLICE)],
+    [Sign("__getitem__ for while", MOVING_SLICE), LABEL_SIGN],
 ]
 RULE = Rule("LG206", "target-in-window", "error", HELP, TRIGGERS)
 

@@ -31,12 +31,17 @@ from leakguard.lint.model import statistics
 from leakguard.lint.model.keys import parts_of
 from leakguard.lint.model.lineage import lineage, sources
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.windows import MOVING_SLICE, in_one_sample, is_window
+from leakguard.lint.model.windows import LABEL_SIGN, MOVING_SLICE, in_one_sample, is_window
 from leakguard.lint.rule import Hit, Rule, Sign
 
 HELP = "take the statistics from the history alone, and apply them to both parts"
 TRIGGERS = [
-    [sign, Sign("*window* *seq* *sample* range __getitem__", rf"{MOVING_SLICE}|\[\s*:\s*,\s*:\s*[-\w]")]
+    [
+        sign,
+        statistics.NUMERIC,
+        LABEL_SIGN,
+        Sign("*window* *seq* *sample* range __getitem__", rf"{MOVING_SLICE}|\[\s*:\s*,\s*:\s*[-\w]"),
+    ]
     for sign in statistics.SIGNS
 ]
 RULE = Rule("LG303", "window-scaled-with-horizon", "error", HELP, TRIGGERS)

@@ -26,7 +26,9 @@ GLOBAL_POOLING = listed(
 )
 DENSE = ("Dense", "Linear", "LazyLinear", "dense", "linear", "fully_connected")
 PADDING = ("pad", "ZeroPadding1D", "ConstantPad1d", "ZeroPad1d", "ReflectionPad1d", "ReplicationPad1d")
-MODEL_WORDS = "forward call Model Sequential placeholder"  # one of them is in any code that builds a network
+MODEL_WORDS = (
+    "nn torch keras tf layers Module Layer Model Sequential Lambda"  # one is in any code that builds a network
+)
 
 # Where a parameter stands when passed by position.
 _TORCH_POSITIONS = {

@@ -15,6 +15,7 @@ _SCALING = listed(
     "scale minmax_scale robust_scale maxabs_scale zscore quantile_transform power_transform winsorize qcut"
 )
 _FITTING = listed("fit fit_transform adapt")
+NUMERIC = Sign("np numpy pd pl torch tf df X mean std median fit fit_transform *series* *price*")  # not any min or max
 SIGNS = (
     Sign(" ".join(STATISTICS), r"[\w)\]]\s*(?:/|-)=?\s*[\w(]|fill|clip|transform|map"),
     Sign(

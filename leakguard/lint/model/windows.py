@@ -9,10 +9,12 @@ from leakguard.lint.model.arithmetic import Sum, add, least, linear, sign, steps
 from leakguard.lint.model.keys import is_everything, parts_of
 from leakguard.lint.model.lineage import sources
 from leakguard.lint.model.words import FEATURES, HELD_OUT, LABELS, TRAIN, says
+from leakguard.lint.rule import Sign
 
 GENERATORS = ("timeseries_dataset_from_array", "TimeseriesGenerator")
 # As in x[i : i + n] and x[start:end].
 MOVING_SLICE = r"\[(?:\s*:\s*,)?[\s(]*+(\w++)[^]\n:]*+:[^]\n]*\b\1\b|\[\s*\w+\s*:\s*\w*end|\[\s*\w*start\w*\s*:\s*\w"
+LABEL_SIGN = Sign("y ys Y y_* *_y *target* *label* *future* *horizon* trainY dataY __getitem__")
 Kind = Literal["shifted", "after", "inside", "single"]
 LABEL = {
     "shifted": "targets are the inputs shifted ahead, one for each step",
