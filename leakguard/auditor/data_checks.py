@@ -25,7 +25,7 @@ def check_window(setting: Setting, options: Options, report: AuditReport) -> Non
         return
     probe = WindowProbe(
         study.inputs, study.targets, windows.main, setting.exposure, setting.reading.timing, study.link,
-        windows.columns, options.allow_lookahead,
+        windows.columns, options.allow_lookahead, study.overlap.stride,
     )  # fmt: skip
     finding, count = probe.run(), len(study.targets)
     report.findings += filter(None, [finding])

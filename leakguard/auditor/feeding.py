@@ -22,7 +22,7 @@ _STEPS = (168, 128, 96, 64, 48, 32, 24, 16, 8)  # to try where the model declare
 _LARGE = 5_000_000  # weights, from which generated windows are kept short
 _WRAP = "\nIf it takes anything but arrays, audit a function of the window that calls it."
 _MIXES = "; fed time first it runs but mixes samples, so if that is its layout, pass --layout TBF"
-_BATCH_SIZES = (1, 32, 64, 16, 128, 8, 256)
+_BATCH_SIZES = (1, 32, 64, 16, 128, 8, 256, 4, 10, 20, 50, 100, 512)
 
 
 class Fit(NamedTuple):
@@ -79,6 +79,7 @@ def fit_generated(model: Model, options: Options, rng: np.random.Generator) -> t
     """Also tells whether the window's shape was a guess."""
     ports = [port for port in model.ports if not roles.is_supplied(port.name)] or model.ports
     given = _given_shapes(model, ports, options)
+    given = {name: shape for name, shape in given.items() if not roles.is_supplied(name) or name in model.optional}
     ports += [Port(name) for name in given if name not in {port.name for port in ports}]
     shapes = {port.name: (None, *given[port.name]) if port.name in given else port.shape for port in ports}
     main = roles.window_of(shapes)
@@ -111,7 +112,7 @@ def fit_generated(model: Model, options: Options, rng: np.random.Generator) -> t
 
 
 def _given_shapes(model: Model, ports: list[Port], options: Options) -> dict[str, tuple[int, ...]]:
-    names = [*(port.name for port in ports), *model.optional]
+    names = [*(port.name for port in model.ports), *model.optional]
     given = {}
     for key, shape in options.input_shape.items():
         if key not in names and not key.isdigit():
@@ -178,6 +179,11 @@ def _cause(errors: list[LeakguardError]) -> str:
 def _best(trials: list[tuple[Subject, Batch]], errors: list[LeakguardError], *, patient: bool = False) -> Fit | None:
     """The first way that runs and keeps the samples apart; else, unless `patient`, the first that runs."""
     mixing = None
+    trials = trials + [
+        (replace(subject, swapped=True, axes={}), pool)
+        for subject, pool in trials
+        if subject.layout == "BFT" and pool[subject.main].ndim == 4 and not subject.flat
+    ]
     for subject, pool in trials:
         if mixing and (mixing.subject.fixed is None) != (subject.fixed is None):
             continue

@@ -171,7 +171,11 @@ class AuditReport(Report):
     @property
     def cost(self) -> str:
         """What the leak costs, for a manager; empty where there is no such figure."""
-        if not self.scores or all(finding.name != "reads-future" for finding in self.findings):
+        if (
+            not self.scores
+            or self.outputs == "horizon"
+            or all(finding.name != "reads-future" for finding in self.findings)
+        ):
             return ""
         shown, real = figure(self.scores.evaluation), figure(self.scores.production)
         return f"evaluation showed {METRIC_NAMES[self.scores.metric]} {shown}; production will get {real}"

@@ -30,6 +30,7 @@ class Subject:
     axes: dict[str, tuple[int, str]] = field(default_factory=dict)  # each output's batch axis, and any folding
     rows: int = SMALL  # in a full batch
     mixes: bool = False
+    swapped: bool = False  # with sensors and time last: features before sensors, as graph networks have them
 
     @property
     def small(self) -> int:
@@ -111,11 +112,17 @@ class Subject:
         return replace(self, model=model, rows=self.fixed or max(4, self.rows // 2))
 
     def precise(self, batch: Batch) -> "Subject | None":
-        """The same model in float64, if it runs that way."""
+        """The same model in float64, if it runs that way and is still the same model."""
+        batch = resized(batch, self.small)
         try:
-            return self._twin if self._twin and self._twin.run(resized(batch, self.small)) else None
+            theirs = self._twin.run(batch) if self._twin else {}
         except LeakguardError:
             return None
+        for name, ours in self.run(batch).items() if theirs else ():
+            slack = min(1e4 * self.model.epsilon, 0.1) * np.nanmax(np.abs(ours.astype(np.float64)), initial=0)
+            if ours.shape != theirs[name].shape or np.isclose(ours, theirs[name], 0, slack, True).mean() < 0.99:
+                return None
+        return self._twin if theirs else None
 
     def _call(self, function: Callable[[dict[str, Any]], Any], batch: Batch) -> Any:
         inputs = self._fed(batch)
@@ -136,7 +143,7 @@ class Subject:
         if name == self.main and self.flat:
             array = array.reshape(len(array), -1)
         if self.layout == "BFT" and array.ndim > 2:
-            return np.moveaxis(array, 1, -1)
+            return array.swapaxes(1, -1) if self.swapped else np.moveaxis(array, 1, -1)
         stepped = array.ndim > 2 or (array.shape == window.shape and not roles.is_mask(name)) or name == self.main
         return array.swapaxes(0, 1) if self.layout == "TBF" and stepped else array
 

@@ -123,6 +123,9 @@ def by_shape(subject: Subject, pool: Batch, name: str, output: Array) -> list[Ti
             ):
                 issued = issue_steps(count, steps, max(1, round(steps / count)) if 2 * count <= steps + 1 else 1)
                 found.append(Timing(name, axis, inputs, steps, issued, follows=False))
+            elif steps > 3 and count % steps == 0 and count <= 16 * steps:  # several values for each step, flattened
+                for issued in (np.arange(count) * steps // count, np.arange(count) % steps):
+                    found.append(Timing(name, axis, inputs, steps, issued, follows=False))
     return sorted(found, key=lambda timing: len(timing.issued) != timing.steps)
 
 
@@ -138,9 +141,17 @@ class Reader:
         scored = self.options.scored_steps or (alignment.steps if alignment and alignment.axis else None)
         if reading.timing and scored:
             reading.timing = replace(reading.timing, first=max(0, len(reading.timing.issued) - scored))
+        if reading.timing and link and link.pace and self.subject.main in reading.timing.inputs:
+            reading.timing = self._before_targets(reading.timing, link.start, link.pace)
         if reading.timing and reading.timing.issued[reading.timing.first] >= reading.timing.steps - 1:
             return Reading("horizon", "only the last step is scored")
         return reading
+
+    def _before_targets(self, timing: Timing, start: int, pace: int) -> Timing:
+        """A model may crop or shift its output itself. If it does not see its targets, it is issued before them."""
+        due = start + pace * (np.arange(len(timing.issued)) - timing.first)
+        earlier = replace(timing, issued=np.clip(due - 1, -1, timing.issued))
+        return earlier if (due <= timing.issued)[timing.first :].any() and self._causal(earlier) else timing
 
     def has_steps(self, name: str) -> bool:
         """Could this output be per-step? A recurrent state or a backcast is not."""
@@ -153,6 +164,11 @@ class Reader:
         if self.options.outputs == "horizon":
             return Reading("horizon", "as --outputs says")
         timing, main = self.lengths.timings.get(name), self.subject.main
+        if timing and len(timing.issued) >= 2 * timing.steps:
+            timing = (
+                self._diagonal([replace(timing, issued=np.arange(len(timing.issued)) % timing.steps, follows=False)])
+                or timing
+            )
         candidates = [timing] if timing else by_shape(self.subject, self.pool, name, self.outputs[name])
         if self.options.outputs == "per-step":
             return Reading(

@@ -322,3 +322,19 @@ def test_windows_of_the_wrong_shape(refused, shape):
 
 def test_predict_stands_for_its_model():
     assert audit(functional(both()).predict).findings[0].layer == "both"
+
+
+def test_a_float64_copy_that_lost_a_setting_decides_nothing():
+    class Forgetful(layers.Layer):
+        def __init__(self, causal=False, **options):
+            super().__init__(**options)
+            self.causal = causal
+
+        def call(self, x):
+            mean = ops.mean(x, axis=1, keepdims=True)
+            return x - mean + mean if self.causal else x - mean
+
+        def get_config(self):
+            return {"name": self.name, "dtype": "float32"}
+
+    assert audit(functional(Forgetful(causal=True))).verdict == "clean"

@@ -80,6 +80,8 @@ def experts():
 
 
 CAUSAL = {
+    "poisson samples": lambda: after_gru(lambda m, h, x: torch.poisson(5 * h.exp())),
+    "flattened channels first": lambda: after_gru(lambda m, h, x: h.transpose(1, 2).flatten(1)),
     "fft convolution": lambda: Net(fft_convolution, kernel=kernel()),
     "fft in float32 whatever the model": lambda: Net(
         lambda m, x: torch.fft.irfft(torch.fft.rfft(x.float(), dim=1), x.shape[1], dim=1).to(x.dtype).cumsum(1)
@@ -125,6 +127,11 @@ def test_a_causal_model_is_clean_however_awkward(name):
 
 # The model, the layer to blame, and how far it reads (None: do not ask).
 LEAKING = {
+    "fixed and flattened": (
+        lambda: Net(lambda m, x: m.rnn(x)[0].reshape(len(x), STEPS * 12), rnn=gru(bidirectional=True)),
+        "rnn",
+        31,
+    ),
     "softmax over time": (lambda: after_gru(lambda m, h, x: m.soft(h), soft=nn.Softmax(1)), "soft", 31),
     "faint": (lambda: after_gru(lambda m, h, x: h + 1e-6 * ahead(x)), None, 1),
     "faint and bounded": (lambda: after_gru(lambda m, h, x: h + 2e-7 * ahead(x, 3).tanh()), None, 3),
@@ -526,3 +533,14 @@ def test_targets_found_only_in_other_windows_mean_horizon():
     X, y = reference.horizon_windows(reference.hourly_load(2000), STEPS, STEPS, stride=STEPS - 3)
     order = np.random.permutation(len(X))
     assert audit(reference.build("per_step_forecaster", "torch"), X[order], y[order]).outputs == "horizon"
+
+
+def test_a_seasonal_horizon_on_the_diagonal_is_not_called_a_leak():
+    model = Net(lambda m, x: over_time(m.mix, x), mix=nn.Linear(24, 24))
+    with torch.no_grad():
+        model.mix.weight.mul_(0.05).add_(torch.eye(24))[:, -1] += 0.7 ** torch.arange(1, 25)
+    assert audit(model, input_shape=(24, 1)).verdict == "inconclusive"
+
+
+def test_time_last_behind_features_and_sensors():
+    assert audit(nn.Conv2d(2, 1, (1, 3), padding=(0, 1)), input_shape=(12, 5, 2)).findings[0].lookahead == 1

@@ -200,3 +200,50 @@ def test_targets_shared_at_the_boundary_name_the_gap():
 
 def test_a_block_in_the_middle_is_not_interleaved():
     assert split(LOAD, np.r_[:400, 700:1100], slice(400, 700)).verdict == "clean"
+
+
+@pytest.mark.parametrize(
+    "feature",
+    [
+        S.shift(-STEPS - 30).ffill(),
+        (S + 5).pct_change().shift(-1).fillna(0),
+        S.rolling(3, center=True, min_periods=1).mean().round(2),
+    ],
+    ids=["shift beyond the window", "next return", "rounded centred mean"],
+)
+def test_features_that_copy_no_target(feature):
+    assert "channel 1" in audit(mean_of_last(), *windows(LOAD, feature)).leaks[0].message
+
+
+def test_targets_made_with_the_window():
+    X, y = windows(LOAD, horizon=4)
+    centre = np.c_[X[..., 0], y].mean(axis=1, keepdims=True)
+    assert names(audit(mean_of_last(4), X - centre[..., None], y - centre)) == ["target-in-window"]
+    assert names(audit(mean_of_last(), X, (X[:, -1] > X[:, -2]).astype(int))) == ["target-in-window"]
+
+
+def test_windows_given_twice_and_a_periodic_horizon_raise_no_alarm():
+    assert names(audit(mean_of_last(), *(np.concatenate([a, a]) for a in windows(LOAD)))) == []
+    assert not audit(mean_of_last(24), *windows(SYNTHETIC["sine"], horizon=24)).leaks
+
+
+def test_a_shuffled_split_whose_parts_were_scaled_apart():
+    X, y = windows(LOAD)
+    test = RNG.random(len(X)) < 0.2
+    data = {"X_train": X[~test], "X_test": 1.02 * X[test] + 0.01, "y_test": y[test]}
+    assert split_names(audit(mean_of_last(), data)) == ["split-overlap"]
+
+
+@pytest.mark.parametrize(
+    ("crop", "targets"),
+    [
+        (lambda h: h[:, :-1], lambda X, y: y[:, :-1]),
+        (lambda h: h[:, ::4], lambda X, y: y[:, ::4]),
+        (lambda h: np.concatenate([0 * h[:, :1], h[:, :-1]], axis=1), lambda X, y: X),
+    ],
+    ids=["last step dropped", "every fourth step", "shifted right"],
+)
+def test_a_model_that_crops_or_shifts_its_own_output(crop, targets):
+    X, y = reference.per_step_windows(reference.hourly_load(300), STEPS)
+    assert audit(lambda x: crop(x.cumsum(axis=1)), X, targets(X, y)).verdict == "clean"
+    assert audit(lambda x: crop(x + np.roll(x, -1, axis=1)), X, targets(X, y)).verdict == "leak"

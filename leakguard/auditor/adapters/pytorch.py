@@ -2,8 +2,8 @@
 
 import copy
 import re
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -67,7 +67,7 @@ class TorchModel(Model):
         try:
             if self.dtype == torch.float64:  # for the tensors that `forward` makes
                 torch.set_default_dtype(self.dtype)
-            with torch.set_grad_enabled(False), seeded(self.seed):
+            with torch.no_grad(), seeded(self.seed), means_for_samples():
                 return numeric_leaves(self._apply(function, tensors))
         finally:
             torch.set_default_dtype(default)
@@ -147,6 +147,17 @@ class TorchModel(Model):
 
 _SEQUENTIAL = (nn.RNNBase, nn.RNNCellBase, nn.modules.conv._ConvNd, nn.MultiheadAttention, nn.Embedding)
 _STATISTICS = {"mean": ("mean", "mu", "loc", "center"), "deviation": ("std", "sigma", "scale"), "variance": ("var",)}
+
+
+@contextmanager
+def means_for_samples() -> Iterator[None]:
+    """These samplers use up more random numbers for some values, so one changed input would shift every later draw."""
+    samplers = {name: getattr(torch, name) for name in ("poisson", "_standard_gamma")}
+    try:
+        vars(torch).update(dict.fromkeys(samplers, lambda mean, generator=None: mean.clone()))
+        yield
+    finally:
+        vars(torch).update(samplers)
 
 
 def _is_embedding(part: Any) -> bool:

@@ -103,7 +103,8 @@ def _by_position(inputs: Any, model: Model, name: str) -> dict[str, Any]:
 
 def _from_names(arrays: Mapping[Any, Any], model: Model, name: str) -> Windows:
     parts = [part for part in _TEST_PARTS if _bound(arrays, model, part)]
-    if not parts and _takes_dict(arrays, model):
+    named = model.ports[0].name == "batch" and not isinstance(arrays, stored.Archive) and "X" not in arrays
+    if (named or not parts) and _takes_dict(arrays, model):
         given = {str(key): value for key, value in arrays.items() if key != _key(arrays, _TARGET_KEYS, "")}
         found = {key: value for key, value in given.items() if is_tensor(value)}
         windows = _checked(found, arrays.get(_key(arrays, _TARGET_KEYS, "")), name)

@@ -40,4 +40,5 @@ def baselines(link: Link | None, window: Array, targets: Array, seen: int, steps
     lags = lead + dips
     dips, lags = dips[lags <= seen + 1], lags[lags <= seen + 1]
     season = int(lags[errors[dips] <= 1.02 * errors[dips].min()][0]) if dips.size else None
-    return Baselines(link, seen, due, season)
+    cut_short = season == seen + 1 < window.shape[1]  # still falling where the past ends
+    return Baselines(link, seen, due, None if cut_short else season)

@@ -75,6 +75,7 @@ class CausalityProbe:
         else:
             self.result.rounding = max(evidence.change for _, evidence in weighed)
             doubts = [e.change for _, e in weighed if e.suspect and (not fine or e.change > 1000 * e.ulp)]
+            doubts += [float(r.change.max()) for r, e in weighed if r.change.max() > max(0.05 * e.scale, 32 * e.change)]
             self.result.unclear = max(doubts, default=0.0)
         return self.result
 
@@ -118,10 +119,8 @@ class CausalityProbe:
         return Round(base, other, cuts, np.where(self._sees <= cuts[:, None], change, 0))
 
     def _changes(self, base: Batch, other: Batch, steps: Array) -> Array:
-        name = self.timing.output
-        return changes(self.subject, self.exposure, base, other, steps, self.timing.inputs, {name: self.timing.axis})[
-            name
-        ]
+        timing = self.timing
+        return changes(self.subject, self.exposure, base, other, steps, timing.inputs, timing.output, timing.axis)
 
     def _strongest(self, round_: Round, least: int = 0) -> tuple[int, int]:
         """A cut and an output step at least this far before it, with a large change; mid-window if it can."""
@@ -131,7 +130,7 @@ class CausalityProbe:
         return int(round_.cuts[cuts[best]]), int(outputs[best])
 
     def _pair(self, round_: Round, steps: Array, exposure: Exposure | None = None) -> tuple[Batch, Batch]:
-        rows = max(self.subject.small, 1)
+        rows = self.subject.small
         after = (exposure or self.exposure).splice(
             round_.base, round_.other, np.tile(steps, (rows, 1)), self.timing.inputs
         )

@@ -22,21 +22,20 @@ def changes(
     other: Batch,
     steps: Array,
     inputs: tuple[str, ...],
-    axes: dict[str, int | None],
-) -> Batch:
+    output: str,
+    axis: int | None,
+) -> Array:
     """How far each output step moves from one window, for each row of `steps`: a mask of the input steps to replace.
 
     The rows ride the batch axis, and each is compared with the window as it was at the same place in a like batch.
     """
     rows = subject.small if subject.mixes else len(next(subject.chunks(len(steps))))
-    first = subject.run(pick(base, [0] * rows))
-    parts: dict[str, list[Array]] = {name: [] for name in axes}
+    first, parts = subject.run(pick(base, [0] * rows))[output], []
     for start in range(0, len(steps), stride := 1 if subject.mixes else rows):
         wanted = np.minimum(start + np.arange(rows) % stride, len(steps) - 1)
-        outputs = subject.run(exposure.splice(base, other, steps[wanted], inputs))
-        for name, axis in axes.items():
-            parts[name].append(by_step(distance(first[name], outputs[name]), axis)[:stride])
-    return {name: np.concatenate(part)[: len(steps)] for name, part in parts.items()}
+        second = subject.run(exposure.splice(base, other, steps[wanted], inputs))[output]
+        parts.append(by_step(distance(first, second), axis)[:stride])
+    return np.concatenate(parts)[: len(steps)]
 
 
 def influence_map(
@@ -58,7 +57,7 @@ def _measured(
     rng, maps = np.random.default_rng(0), []
     for row in (0, size(pool) // 2)[: 1 if columns < 192 else 2]:
         other = replacements(pool, row, "other", rng)
-        maps.append(changes(subject, exposure, pick(pool, [row]), other, groups, inputs, {output: axis})[output].T)
+        maps.append(changes(subject, exposure, pick(pool, [row]), other, groups, inputs, output, axis).T)
     outputs = spread(len(maps[0]), 192)
     change = np.mean(maps, axis=0)[outputs]
     return Influence(change, outputs, starts, np.zeros(change.shape, bool), length)
@@ -70,7 +69,9 @@ def on_diagonal(influence: Influence, issued: Array, slack: int) -> bool:
     peaks = influence.starts[influence.change.argmax(axis=1)]
     reach = max(2, influence.steps // 16) + slack + int(np.diff(influence.starts).max(initial=0)) - 1
     near = np.abs(peaks - issued[influence.outputs]) <= min(reach, influence.steps // 4)
-    return bool(live.sum() >= 3 and near[live].mean() >= 0.8)
+    first = influence.change[0]  # a seasonal horizon lies on the diagonal too, but starts from the window's end
+    from_end = len(first) > 4 and first[-1] > max(0.15 * first.max(), 3 * np.median(first))
+    return bool(live.sum() >= 3 and near[live].mean() >= 0.8 and not from_end)
 
 
 def looks_ahead(influence: Influence, issued: Array) -> Array:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leakguard.auditor.arrays import Array, by_channel, spread
-from leakguard.auditor.data.runs import lookup, overlap, run_hashes, shape_hashes, step_hashes, surprise
+from leakguard.auditor.data.runs import lookup, run_hashes, shape_hashes, step_hashes, surprise
 from leakguard.auditor.data.windows import Windows
 from leakguard.auditor.result import Finding
 from leakguard.errors import LeakguardError
@@ -35,13 +35,15 @@ def probe_split(test: Windows, train: Windows, channels: list[int] | None, span:
         taken = by_channel(windows.take(rows)[windows.main].reshape(len(rows), *ours[1:]))
         return taken if channels is None else taken[..., channels]
 
-    scaled_apart = ours[1] > 8 and not synthetic and overlap(values(train, train.stretches(3000))).stride == ours[1]
+    scaled_apart = ours[1] > 8 and not synthetic  # the parts, or the windows, may each have a scale of their own
     rows = spread(len(train), max(2, _MOST_READ // math.prod(theirs[1:])))
     chunks = np.array_split(rows, math.ceil(len(rows) / train.affordable(4096)))
     splits = []
     for hashes in (step_hashes, shape_hashes)[: 1 + scaled_apart]:
         own = hashes(values(test, test.sample(10_000)))
         splits.append(_compare(own, lambda rows, hashes=hashes: hashes(values(train, rows)), chunks, span))  # type: ignore[misc]
+        if splits[-1].finding and splits[-1].finding.severity == "error":
+            return splits[-1]
     return min(splits, key=lambda split: split.finding is None)
 
 

@@ -35,7 +35,7 @@ class Cutter:
     def remaining(self, k: int) -> int:
         """How many output steps have all that they may see, once k steps are cut."""
         assert self.timing
-        return int((self.timing.issued + self.allowed < self.timing.steps - k).sum())
+        return int(np.cumprod(self.timing.issued + self.allowed < self.timing.steps - k).sum())
 
     def cut(self, batch: Batch, k: int) -> Array:
         inputs = self.timing.inputs if self.timing else clocks(batch, self.subject.main)[0]
@@ -68,7 +68,9 @@ class Cutter:
             return Forecast(np.arange(count), whole[-count:], self.cut(batch, k)[0, -count:, 0], actual)
         cuts = self.timing.steps - 1 - self.timing.issued - self.allowed
         shown = 12 if self.subject.cost(self.timing.steps) > 1e9 else 24
-        steps = np.flatnonzero((cuts > 0) & (np.arange(len(whole)) >= len(whole) - count))[-shown:]
+        steps = np.flatnonzero((cuts > 0) & (cuts < self.timing.steps) & (np.arange(len(whole)) >= len(whole) - count))[
+            -shown:
+        ]
         alone = np.array([self.cut(batch, int(cuts[step]))[0, step, 0] for step in steps])
         return Forecast(steps, whole[steps], alone, None if targets is None else targets[0, steps - len(whole), 0])
 

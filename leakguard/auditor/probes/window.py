@@ -15,6 +15,7 @@ from leakguard.auditor.timing import Timing, clocks
 
 LEAST_FITTED = 60  # windows
 _EXACT = 0.02  # a fit is exact when its error is below this share of the honest one
+_REBUILT = 0.05  # the same for a fit on other inputs, which may have been rounded
 _MOST_COLUMNS = 600
 
 
@@ -28,6 +29,7 @@ class WindowProbe:
     link: Link | None
     columns: tuple[str, ...]
     allowed: int = 0
+    stride: int | None = None  # of windows that are in order
 
     def run(self) -> Finding | None:
         last = self.y.shape[1] - 1
@@ -36,7 +38,7 @@ class WindowProbe:
             for channel in spread(self.y.shape[2], 16):
                 if finding := self._copied(step, int(channel)):
                     return finding
-        if finding := self._shifted():
+        if finding := self._shifted() or self._derived() or self._scaled_with_targets():
             return finding
         fits = [(step, int(c)) for step in list(steps)[: 2 if self.timing else 1] for c in spread(self.y.shape[2], 3)]
         findings = [finding for fit in fits if (finding := self._rebuilt(*fit))]
@@ -70,9 +72,11 @@ class WindowProbe:
     def _copied(self, step: int, channel: int) -> Finding | None:
         for name, cells in self._cells.items():
             visible = self._visible(name, step)
+            if not visible.any():
+                continue
             last = int(np.flatnonzero(visible.any(axis=1))[-1])
             for copy in cells.copies(self.y[:, step, channel], last, visible):
-                if (copy.step == last and copy.rising) or not self._periodic(name, copy):
+                if (copy.step == last and copy.rising and (self.timing or not step)) or not self._periodic(name, copy):
                     return self._copy_finding(name, copy, step, last)
         return None
 
@@ -100,18 +104,58 @@ class WindowProbe:
         """Does another channel hold later values of the target's channel?"""
         if not self.link or self.link.doubtful or self.main not in self._cells:
             return None
-        cells, own = self._cells[self.main], self.link.channels[0]
-        earlier = np.tile(self.exposure.open[self.main], (cells.steps, 1))
-        earlier[-1 - self.allowed :] = earlier[:, self.link.channels] = False
-        if self.link.start < cells.steps and not self.timing:
+        whole, own = self._cells[self.main], self.link.channels[0]
+        if self.link.start < whole.steps and not self.timing:
             return None
-        for copy in cells.copies(cells.values[:, -1, own], cells.steps, earlier):
+        others = np.tile(self.exposure.open[self.main], (whole.steps, 1))
+        others[:, self.link.channels] = False
+        hop = max(1, whole.steps // self.stride) if self.stride and others.any() else 0
+        hops = min(16, whole.rows // (4 * hop)) if hop else 0  # windows in order also show what lies beyond their end
+        cells = Cells(whole.values[: whole.rows - hops * hop]) if hops else whole
+        for later in range(0, hops * hop + 1, hop or 1):
+            end = whole.steps - 1 + later * (self.stride or 0)
+            earlier = others & (np.arange(whole.steps) < end - self.allowed)[:, None]
+            for copy in cells.copies(whole.values[later : later + cells.rows, -1, own], cells.steps, earlier):
+                if not repeats(cells.values[..., copy.channel]):
+                    ahead = end - copy.step
+                    return self._feature_finding(
+                        copy.channel, f"the target from {ahead} step{'s' * (ahead > 1)} later", ahead
+                    )
+        return None
+
+    def _feature_finding(self, channel: int, holds: str, ahead: int) -> Finding:
+        words, option = self._name(self.main, channel)
+        help_ = f"Drop that feature or lag it. If it truly is known ahead, pass --known-future {option}."
+        return Finding("target-in-window", f"{words} holds {holds}", help_, lookahead=ahead)
+
+    def _derived(self) -> Finding | None:
+        """Is a channel the target's next return, or the target the window's last move?"""
+        step, cells = self.y.shape[1] - 1 if self.timing else 0, self._cells.get(self.main)
+        if not cells or (seen := int((visible := self._visible(self.main, step)).any(axis=1).sum())) < 3:
+            return None
+        column, link = self.y[:, step, 0].astype(np.float64), self.link
+        if link and not link.doubtful and (last := link.series(cells.values[:, seen - 1 : seen])[:, 0, 0]).min() > 0:
+            visible[:, link.channels] = False
+            for copy in cells.copies(column / last, seen, visible):
+                if not repeats(cells.values[..., copy.channel]):
+                    return self._feature_finding(copy.channel, "the target's next return", 1)
+        moves = np.diff(cells.values[:, seen - 3 : seen].astype(np.float64), axis=1)
+        for copy in () if link else Cells(moves).copies(column, 1, visible[seen - 1] & np.array([[False], [True]])):
             if not repeats(cells.values[..., copy.channel]):
-                words, option = self._name(self.main, copy.channel)
-                ahead = cells.steps - 1 - copy.step
-                message = f"{words} holds the target from {ahead} step{'s' * (ahead > 1)} later"
-                help_ = f"Drop that feature or lag it. If it truly is known ahead, pass --known-future {option}."
-                return Finding("target-in-window", message, help_, lookahead=ahead)
+                message = f"the target is the last move of {self._name(self.main, copy.channel)[0]}, inside the window"
+                return Finding("target-in-window", message, "Make the target from the step after the window.")
+        return None
+
+    def _scaled_with_targets(self) -> Finding | None:
+        """A window that was centred together with its targets sums to minus their sum."""
+        cells = self._cells.get(self.main)
+        if not cells or self.timing or cells.steps < 4:
+            return None
+        sums, targets = cells.values.sum(axis=1, dtype=np.float64), self.y[..., 0].sum(axis=1, dtype=np.float64)
+        for channel in np.flatnonzero(np.abs(sums + targets[:, None]).max(axis=0) < 1e-3 * targets.std()):
+            if self.exposure.open[self.main][channel] and not repeats(cells.values[..., channel]):
+                message = "each window was scaled together with its targets, so its sum gives them away"
+                return Finding("target-in-window", message, "Scale each window by statistics of its inputs alone.")
         return None
 
     def _rebuilt(self, step: int, channel: int) -> Finding | None:
@@ -139,17 +183,18 @@ class WindowProbe:
             )
             return Finding("too-predictable", message, help_) if _lively(series[own]) else None
         others = [key for key in series if key != own]
-        errors = {key: fit.error([series[own], series[key]], stretch) for key in others}
+        now = series[own][:, -1:].astype(np.float64)  # a return gives the target only when multiplied by this
+        errors = {key: fit.error([series[own], series[key], now * series[key][:, -1:]], stretch) for key in others}
         blamed = [min(errors, key=errors.__getitem__)] if errors else []
         error = errors[blamed[0]] if blamed else honest
-        if error >= _EXACT * honest and len(others) > 1:
+        if error >= _REBUILT * honest and len(others) > 1:
             most = min(len(fit.rows) // 3, _MOST_COLUMNS)
             chosen = sorted(others, key=errors.__getitem__)[: most - 1]
             error = fit.error([series[key] for key in (own, *chosen)], max(1, most // (len(chosen) + 1)))
             blamed = [
                 key for key, weight in zip(chosen, fit.weights[1:], strict=True) if weight > 0.02 * max(fit.weights[1:])
             ]
-        if error >= _EXACT * honest:
+        if error >= _REBUILT * honest:
             return None
         names = [self._name(*key) for key in blamed[:4]]
         message = (
@@ -174,7 +219,9 @@ def _recalled(past: Array, column: Array) -> bool:
     runs = run_hashes(step_hashes(np.round(past / unit)), past.shape[1])[:, 0]
     _, first, groups, counts = np.unique(runs, return_index=True, return_inverse=True, return_counts=True)
     same = np.abs(column - column[first][groups].astype(np.float64)) <= 1e-4 * column.std()
-    return bool((counts > 1).mean() > 0.5 and len(first) > 8 and past.shape[1] >= 8 and same.mean() > 0.97)
+    shorter = run_hashes(step_hashes(np.round(past / unit)), max(1, past.shape[1] - 1))
+    closed = np.isin(shorter[:, -1], shorter[:, 0]).all()  # a cycle, and not the same windows given twice
+    return bool(closed and (counts > 1).mean() > 0.5 and len(first) > 8 and past.shape[1] >= 8 and same.mean() > 0.97)
 
 
 class _Fit:
