@@ -33,7 +33,7 @@ from leakguard.lint.flow.values import Value
 from leakguard.lint.model import statistics
 from leakguard.lint.model.destinations import inside_a_window, inside_an_estimator, is_known_ahead
 from leakguard.lint.model.fate import fate
-from leakguard.lint.model.lineage import lineage
+from leakguard.lint.model.lineage import columns_read, lineage
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.splits import SPLITS, parts_behind, row_cut, split_at
 from leakguard.lint.model.statistics import Fitted
@@ -85,5 +85,6 @@ def _splits(found: Fitted, training_file: bool) -> Iterator[tuple[Value, str]]:
                 yield split.at, "split here"
         stored = any(value.op == "store" for value in ends.reached) or applied.is_call("fit_transform")
         by_group = any(value.op == "item" and value.name for value in whole)
+        stored &= applied.op != "binop" or columns_read(applied) == columns_read(found.data)  # not a ratio of scores
         if ends.saved and stored and not (training_file or ends.feature or by_group):
             yield ends.saved, "saved here, before any split"

@@ -10,6 +10,7 @@ from leakguard.lint.flow.statements import Statements
 from leakguard.lint.flow.values import Definition, Frame, Node, Scope, Value, latest, options
 
 MAX_DEPTH = 14  # calls followed inside one another
+MAX_DEPTH_ON_IMPORT = 2  # the same, from the top level of an imported file, which is also run by itself
 MAX_REPEATS = 40  # times that one function is followed in one program
 FORWARD = ("forward", "call", "__call__")
 BASE, LAYERS, ITEM, APPLIED = "<base>", "<layers>", "<item>", "<applied>"  # attributes that no program can name
@@ -121,16 +122,7 @@ class Calls(Statements):
         assert isinstance(code, ast.Lambda | ast.FunctionDef | ast.AsyncFunctionDef)
         receiver = args[0] if args and function.data.owner else None
         recursive = any(f.function is function and f.receiver is receiver for f in caller.chain())
-        seen = self.called[key]
-        foreign = function.frame.source is not self.entry
-        spent = self.fuel < 0 and (seen or (foreign and caller.root))
-        if (
-            recursive
-            or spent
-            or caller.depth >= MAX_DEPTH
-            or seen >= MAX_REPEATS
-            or (foreign and self._in_framework(function))
-        ):
+        if recursive or not self._follows(function):
             return self.make("call", node, function.name, None, args, kwargs, data=function)
         self.called[key] += 1
         frame = self.frame = Frame(function.frame.source, Scope(function.data.scope), caller, node)
@@ -145,9 +137,15 @@ class Calls(Statements):
         finally:
             self.frame, self.loops = caller, loops
 
-    def _in_framework(self, function: Value) -> bool:
-        owner = function.data.owner
-        return owner is not None and self.modules.is_framework(owner.frame.source.path, owner.name)
+    def _follows(self, function: Value) -> bool:
+        """Whether a call is within the limits that keep the work in step with the file being run."""
+        caller, seen, owner = self.frame, self.called[definition(function)], function.data.owner
+        if seen >= MAX_REPEATS or caller.depth >= (MAX_DEPTH if caller.top is self.entry else MAX_DEPTH_ON_IMPORT):
+            return False
+        if function.frame.source is self.entry:
+            return self.fuel >= 0 or not seen
+        in_framework = owner is not None and self.modules.is_framework(owner.frame.source.path, owner.name)
+        return not in_framework and (self.fuel >= 0 or not (seen or caller.root))
 
     def _bind_parameters(self, function: Value, spec: ast.arguments, args: Arguments, kwargs: dict[str, Value]) -> None:
         positional, hidden = spec.posonlyargs + spec.args, kwargs.get("**")

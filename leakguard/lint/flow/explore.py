@@ -7,7 +7,7 @@ from leakguard.lint.flow.interpreter import Interpreter
 from leakguard.lint.flow.state import NOWHERE, Modules
 from leakguard.lint.flow.values import Definition, Frame, Value
 
-FUEL = 20_000  # statements after which a function already followed once is not followed again
+FUEL = 10_000  # statements after which a function already followed once is not followed again
 
 
 def explore(modules: Modules, path: str, worthwhile: Callable[[Value], bool]) -> Interpreter:
@@ -48,7 +48,7 @@ def _run_uncalled(machine: Interpreter, defined: Value, start: Callable[..., Val
         return
     before = len(machine.objects)
     _enter(machine, defined, key)
-    machine.fuel = FUEL // 40
+    machine.fuel = FUEL // 20
     machine.make("returned", defined.node, defined.name, args=(start(),))
     del machine.called[key]
     if defined.op == "class" and (initialiser := defined.data.scope.get("__init__")):
@@ -58,7 +58,7 @@ def _run_uncalled(machine: Interpreter, defined: Value, start: Callable[..., Val
 
 def _enter(machine: Interpreter, value: Value, root: Definition | None) -> None:
     machine.frame = Frame(value.frame.source, value.frame.scope)
-    machine.frame.root = root
+    machine.frame.root, machine.frame.top = root, machine.entry
 
 
 def _finish_networks(machine: Interpreter, start: int) -> None:

@@ -24,7 +24,7 @@ class Scope(dict[str, "Value"]):
 class Frame:
     """One run of a module, class body or function."""
 
-    __slots__ = ("call", "caller", "depth", "function", "receiver", "returns", "root", "scope", "source")
+    __slots__ = ("call", "caller", "depth", "function", "receiver", "returns", "root", "scope", "source", "top")
 
     def __init__(self, source: Source, scope: Scope, caller: "Frame | None" = None, call: Node | None = None) -> None:
         self.source = source
@@ -33,6 +33,7 @@ class Frame:
         self.call = call
         self.depth: int = caller.depth + 1 if caller else 0
         self.root: Definition | None = caller.root if caller else None  # set if nothing was seen to call this code
+        self.top: Source = caller.top if caller else source  # the file whose top level led here
         self.function: Value | None = None
         self.receiver: Value | None = None
         self.returns: list[Value] = []
@@ -192,10 +193,6 @@ def reach(start: Iterable[Value], step: Callable[[Value], Iterable[Value]]) -> I
             if following not in seen:
                 seen.add(following)
                 queue.append(following)
-
-
-def ancestors(*values: Value) -> Iterator[Value]:
-    return reach(values, lambda value: value.inputs)
 
 
 def descendants(*values: Value) -> Iterator[Value]:

@@ -19,7 +19,10 @@ _COUNTS_DOWN = r"flip|revers|::\s*-1|,\s*-1\s*,\s*-1\s*\)|-\s*[a-z]\s*(?:-\s*1\s
 BIDIRECTIONAL = [[Sign("*bidirectional*")], [_BY_POSITION]]
 REVERSED = [
     [Sign("go_backwards")],
-    [Sign("*lstm* *rnn* gru* *gru *_gru* grucell cell cells cell_* *_cell"), Sign("forward call *flip* *revers* range", _COUNTS_DOWN)],
+    [
+        Sign("*lstm* *rnn* gru* *gru *_gru* grucell cell cells cell_* *_cell"),
+        Sign("forward call *flip* *revers* range", _COUNTS_DOWN),
+    ],
 ]
 _SETTLE_IT = "write the flag as a constant, or `leakguard audit` the trained model and add an ignore comment here"
 _NAMED_BIDIRECTIONAL = r"(?i)(?<![a-z])(?:bi|bd)_?(?:lstm|gru|rnn)|bidirectional_?(?:lstm|gru|rnn)"

@@ -53,7 +53,7 @@ def two_sided(program: Program) -> Iterator[tuple[Value, str]]:
         if call.lib in ("numpy", "scipy") and "same" in constants(call.arg(2, "mode")):
             yield call, f'{call.name}(mode="same")'
     for call in program.calls("ifft", "irfft"):
-        if call.lib in ("numpy", "scipy"):
+        if call.lib in ("numpy", "scipy") and call.frame.root is None:  # alone, a transform is just a tool
             yield call, call.name
     for call in program.calls(*_METHODS, "smooth", ""):
         for maker in (each.base if each.op == "fitted" else each for each in options(call.base)):
