@@ -544,3 +544,10 @@ def test_a_seasonal_horizon_on_the_diagonal_is_not_called_a_leak():
 
 def test_time_last_behind_features_and_sensors():
     assert audit(nn.Conv2d(2, 1, (1, 3), padding=(0, 1)), input_shape=(12, 5, 2)).findings[0].lookahead == 1
+
+
+@pytest.mark.parametrize(("steps", "horizon"), [(24, 6), (24, 4), (12, 4), (16, 8), (8, 8), (12, 12)])
+def test_a_dense_head_never_passes_for_a_diagonal_by_chance(steps, horizon):
+    for _ in range(40):
+        model = nn.Sequential(nn.Flatten(), nn.Linear(steps * 2, horizon))
+        assert audit(model, input_shape=(steps, 2)).outputs == "horizon"

@@ -1,5 +1,7 @@
 """The influence map: how far each output step moves when each input step is changed."""
 
+import math
+
 import numpy as np
 
 from leakguard.auditor.arrays import Array, Batch, pick, size, spread
@@ -66,12 +68,16 @@ def _measured(
 def on_diagonal(influence: Influence, issued: Array, slack: int) -> bool:
     """Does nearly every output lean most on the inputs around its own step?"""
     live = influence.change.any(axis=1)
-    peaks = influence.starts[influence.change.argmax(axis=1)]
     reach = max(2, influence.steps // 16) + slack + int(np.diff(influence.starts).max(initial=0)) - 1
-    near = np.abs(peaks - issued[influence.outputs]) <= min(reach, influence.steps // 4)
+    band = (np.abs(influence.starts - issued[influence.outputs, None]) <= min(reach, influence.steps // 4))[live]
+    inside, outside = (np.where(part, influence.change[live], 0).max(axis=1) for part in (band, ~band))
+    if live.sum() < 3 or (inside > outside).mean() < 0.8:
+        return False
+    hits = band.mean(axis=1)[inside > outside]  # a few outputs of a dense layer may well peak there by chance
+    by_chance = math.log(math.comb(len(band), len(hits))) + np.log(hits).sum() > math.log(1e-4)
     first = influence.change[0]  # a seasonal horizon lies on the diagonal too, but starts from the window's end
     from_end = len(first) > 4 and first[-1] > max(0.15 * first.max(), 3 * np.median(first))
-    return bool(live.sum() >= 3 and near[live].mean() >= 0.8 and not from_end)
+    return not from_end and (not by_chance or bool((inside > 3 * outside).mean() >= 0.8))
 
 
 def looks_ahead(influence: Influence, issued: Array) -> Array:
