@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+MAX_LINE = 500
 MAX_METHODS = 30  # a class with more is a framework of its own, and is followed only from its own file
 
 # Comments and docstrings are dropped. Short strings are matched so that a # inside one is no comment.
@@ -39,11 +40,13 @@ def _words(code: str) -> set[bytes]:
 
 def outline(text: str) -> Outline:
     code = "".join(filter(None, re.split(_PROSE, text)))
+    if max(map(len, code.split("\n"))) > MAX_LINE:  # patterns look along a line
+        code = re.sub(rf"(.{{{MAX_LINE}}}\w{{0,99}})", "\\1\n ", code)
     found, rest, defines = Outline([], set(), "import *" in code), [], re.compile(_DEFINES).match
     for block in re.split(_TOP_LEVEL, code):
         if not (defined := defines(block)):
             if " as " in block and "import " in block:
-                aliases = re.findall(r"(\w+) +as +(\w+)", block)
+                aliases = re.findall(r"\b(\w++) +as +(\w+)", block)
                 found.blocks.extend(
                     Block("alias", [alias.encode()], "", {name.encode()}) for name, alias in aliases if name != alias
                 )

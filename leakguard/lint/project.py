@@ -10,7 +10,7 @@ from leakguard.lint.flow.libraries import KNOWN
 from leakguard.lint.outline import Outline, outline
 from leakguard.lint.source import Source
 
-_IMPORT = r"import[ \t]+(\([^)]*\)|(?:\\\n|[^\n#;])+)|import_module\(\s*['\"]([\w.]+)"
+_IMPORT = r"import[ \t]+(\([^()]*+\)|(?:\\\n|[^\n#;])+)|import_module\(\s*['\"]([\w.]+)"
 _FROM = r"from[ \t]+([\w.]+)[ \t]*$"
 
 
@@ -139,7 +139,7 @@ def _closure(found: list[str], step: Callable[[str], Iterable[str]]) -> list[str
 def _imported_names(text: str) -> str:
     names = []
     for match in re.finditer(_IMPORT, text):
-        before = text[max(text.rfind("\n", 0, match.start()) + 1, match.start() - 300) : match.start()]
+        before = text[max(match.start() - 300, 0) : match.start()].rpartition("\n")[2]
         listed = re.findall(r"(?:^|[,(])[\s\\]*([\w.]+)", re.sub(r"#.*", "", match[1] or match[2]))
         if origin := re.search(_FROM, before):
             names += [origin[1], *(origin[1] + "." * (not origin[1].endswith(".")) + name for name in listed)]

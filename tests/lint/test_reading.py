@@ -102,6 +102,21 @@ def test_endless_recursion_in_the_code_that_is_read(project):
     assert len(leakguard.check().findings) == 1
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "a = df.mean()\n" + "a = a + a\n" * 300 + "df = df / a\ntrain, test = df[:a], df[a:]\ndf.shift(-a)",
+        "x = " + "[" * 9 + "df.bfill()" + " for a in [1, 2, 3, 4, 5, 6, 7, 8, 9]]" * 9,
+        "x = (df.mean() - df, " + "train, " * 20_000 + ")",
+        "".join(f"def f{n}(x):\n    return f{n + 1}(x) + f{n + 1}(x)\n" for n in range(60)) + "f0(df).bfill()",
+    ],
+    ids=["a value used twice", "comprehensions", "a long line", "calls"],
+)
+def test_code_with_countless_paths_still_ends(project, code):
+    project({"a.py": LEAK + code})
+    assert places(leakguard.check())[0] == ("a.py", None, 2, 14)
+
+
 def test_code_is_never_run(project):
     root = project({"a.py": "open('ran', 'w')\nimport b\n" + LEAK, "b.py": "open('ran', 'w')\n"})
     leakguard.check()

@@ -306,8 +306,9 @@ class Expressions(Names):
             return True
         first = generators[0]
         items, exact = self.iterate(self.evaluate(first.iter), first.iter)
-        if len(items) > 1 and (len(items) > 64 or len(node.generators) > 1):
+        if len(items) > 1 and (len(items) > 64 or len(node.generators) > 1 or self.fuel < 0):
             items, exact = [self.either(items, first.iter)], False
+        self.fuel -= len(items)
         for item in items:
             self.assign(first.target, item)
             tests = [self.evaluate(test) for test in first.ifs]

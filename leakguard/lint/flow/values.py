@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Any
 
@@ -10,6 +11,8 @@ from leakguard.lint.source import Place, Source
 Node = ast.expr | ast.stmt | ast.arg
 Definition = tuple[str, int]  # a function or class: its file and line
 NO_KEYWORDS: Mapping[str, "Value"] = MappingProxyType({})
+# For questions that recurse through the graph: `a = a + a`, repeated, has exponentially many paths.
+remembered = lru_cache(maxsize=256)
 
 
 class Scope(dict[str, "Value"]):

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from leakguard.lint.flow.expressions import OPERATORS
-from leakguard.lint.flow.values import Value, constant, options
+from leakguard.lint.flow.values import Value, constant, options, remembered
 
 Sum = dict[Hashable, float]  # unknown -> coefficient; the key 1 holds the constant
 STEP = "step"  # a loop's counter is the unknown (STEP, frame)
@@ -11,6 +11,7 @@ _COUNTERS = ("counter", "i", "idx", "index")  # arguments that count samples
 _MAX_DEPTH = 30
 
 
+@remembered
 def linear(value: Value, depth: int = 0) -> Sum:
     """The value as a sum of unknowns."""
     name, deeper = value.name, depth + 1
@@ -76,6 +77,7 @@ def sign(value: Value | None) -> int | None:
     return -1 if -1 in signs else signs.pop() if len(signs) == 1 else None
 
 
+@remembered
 def _sign(value: Value) -> int | None:
     if value.op == "item" and value.base is not None and value.base.is_call("range") and value.base.args:
         bounds = value.base.args
@@ -93,6 +95,7 @@ def _sign(value: Value) -> int | None:
     return -1 if (high := least(add({}, total, -1))) is not None and high >= 0 else None
 
 
+@remembered
 def estimate(value: Value | None, default: float, depth: int = 0) -> float:
     """A number for the value, taking 3 for every unknown: enough to compare a padding with a kernel."""
     if value is None or constant(value, 0) is None:

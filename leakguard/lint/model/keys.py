@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from leakguard.lint.flow.values import Value, constant
+from leakguard.lint.flow.values import Value, constant, remembered
 from leakguard.lint.model.words import FEATURES, LABELS, says
 from leakguard.lint.tables import listed
 
@@ -25,6 +25,7 @@ def parts_of(key: Value) -> tuple[Value, Value | None]:
     return key, None
 
 
+@remembered
 def selection(key: Value | None, depth: int = 0) -> Selection | None:
     """The column names in a key, if it names any."""
     if key is None or depth > 8:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import Value, constant, descendants, members, reach
+from leakguard.lint.flow.values import Value, constant, descendants, members, reach, remembered
 from leakguard.lint.model.estimators import PREDICTS, TRANSFORMS, is_metric
 from leakguard.lint.model.keys import ANY, Selection, picked_columns, selection
 from leakguard.lint.tables import listed
@@ -22,6 +22,7 @@ _BLANKS = listed("zeros ones empty full arange")
 CUTS_PAIRS = ("train_test_split", "temporal_train_test_split")
 
 
+@remembered
 def is_statistic(value: Value, depth: int = 0) -> bool:
     """Whether the value is made of statistics and constants only."""
     if value.op == "const" or value.is_call(*STATISTICS):

@@ -6,7 +6,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from leakguard.lint.flow.expressions import OPERATORS
-from leakguard.lint.flow.values import Value, constant, members, options
+from leakguard.lint.flow.values import Value, constant, members, options, remembered
 from leakguard.lint.model.axes import positions
 from leakguard.lint.tables import listed
 
@@ -33,6 +33,7 @@ class Mask(NamedTuple):
         return all(isinstance(cell, bool) for cell in self)
 
 
+@remembered
 def mask_of(value: Value | None, depth: int = 0) -> Mask | None:
     """None if the mask cannot be worked out."""
     if value is None or depth > 30:
