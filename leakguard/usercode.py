@@ -104,6 +104,8 @@ def forgotten(folder: str) -> Iterator[None]:
 def running(what: str) -> Iterator[None]:
     """Run user code: it sees no arguments, prints nothing, and fails as "`what` raised ..."."""
     arguments, sys.argv = sys.argv, sys.argv[:1]
+    hard_exit, pid = os._exit, os.getpid()
+    os._exit = lambda status: (sys.exit if os.getpid() == pid else hard_exit)(status)  # workers still end themselves
     try:
         with silenced():
             yield
@@ -117,7 +119,7 @@ def running(what: str) -> Iterator[None]:
     except Exception as error:
         raise LeakguardError(f"{what} raised {describe(error)}") from error
     finally:
-        sys.argv = arguments
+        sys.argv, os._exit = arguments, hard_exit
 
 
 @contextmanager

@@ -44,6 +44,7 @@ def test_user_code_sees_no_arguments_and_prints_nothing(load, capfd):
         ("Net = 1", "did you mean 'Net'"),
         ("\n1 / 0", r"ZeroDivisionError: division by zero \(at .*net.py:2\)"),
         ("raise SystemExit(0)", "exited the program"),
+        ("import os; os._exit(0)", "exited the program"),
         ("def (", "SyntaxError"),
     ],
 )

@@ -4,7 +4,9 @@ import argparse
 import os
 
 from leakguard.cli.output import add_output_options, emit
+from leakguard.errors import require
 
+_EXTRAS = {".keras": "keras", ".h5": "keras", ".pt": "torch", ".pth": "torch", ".pt2": "torch", ".onnx": "onnx"}
 # Each option's value, its meaning, and whether it may be repeated.
 _OPTIONS = {
     "data": (
@@ -55,6 +57,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # on a busy machine, spinning threads slow PyTorch tenfold
+    require("numpy", _EXTRAS.get(os.path.splitext(arguments.model or "")[1].lower(), "all"))
     from leakguard.auditor import audit, audit_configured
 
     options = {name: value for name, value in vars(arguments).items() if name not in ("model", "format", "output")}

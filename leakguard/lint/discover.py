@@ -85,9 +85,12 @@ class Roots:
     """A file's project: its repository or package, else the working directory, else the folder that was named."""
 
     def __init__(self, named: Sequence[str]) -> None:
-        import tempfile
-
-        self._shared = {os.path.expanduser("~"), os.path.abspath(os.sep), tempfile.gettempdir()}
+        self._shared = {
+            os.path.expanduser("~"),
+            os.path.abspath(os.sep),
+            "/tmp",
+            *map(os.environ.get, ("TMPDIR", "TEMP")),
+        }
         self._fallbacks = [os.getcwd(), *sorted(filter(os.path.isdir, named), key=len)]
         self.of = cache(self._find)
 
