@@ -228,7 +228,8 @@ def test_bad_calls(refused, arguments, cause):
 @pytest.mark.parametrize("missing", ["torch", "numpy"])
 def test_a_missing_framework_names_the_extra(tmp_path, missing):
     (tmp_path / "m.pt").write_bytes(b"\x80\x02.")
-    script = f"import sys; sys.modules['{missing}'] = None; from leakguard.cli import main; sys.exit(main(['audit', 'm.pt']))"
+    script = f"import sys; sys.modules['{missing}'] = None\n"
+    script += "from leakguard.cli import main; sys.exit(main(['audit', 'm.pt']))"
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (run.returncode, run.stderr.count("\n")) == (2, 1)
     assert '"torch" extra' in run.stderr
