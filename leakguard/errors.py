@@ -18,6 +18,11 @@ def require(module: str, extra: str) -> ModuleType:
             f'{error.name or module} is not installed: add the "{extra}" extra '
             f'(in a clone of leakguard, pip install ".[{extra}]")'
         ) from error
+    except Exception as error:
+        raise LeakguardError(
+            f"{module} is installed, but importing it raised {type(error).__name__}: {error}; "
+            f'reinstall the "{extra}" extra in a fresh environment'
+        ) from error
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
