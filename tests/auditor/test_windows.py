@@ -247,3 +247,12 @@ def test_a_model_that_crops_or_shifts_its_own_output(crop, targets):
     X, y = reference.per_step_windows(reference.hourly_load(300), STEPS)
     assert audit(lambda x: crop(x.cumsum(axis=1)), X, targets(X, y)).verdict == "clean"
     assert audit(lambda x: crop(x + np.roll(x, -1, axis=1)), X, targets(X, y)).verdict == "leak"
+
+
+@pytest.mark.parametrize(("origin", "verdict"), [(np.mean, "leak"), (lambda x, **_: x[:, :1], "clean")])
+def test_per_step_windows_less_their_own_mean(origin, verdict):
+    whole = np.lib.stride_tricks.sliding_window_view(LOAD, STEPS + 1)[..., None]
+    level = origin(whole[:, :-1], axis=1, keepdims=True)
+    clock = np.sin(2 * np.pi * np.lib.stride_tricks.sliding_window_view(HOURS, STEPS + 1)[:, :-1, None] / 24)
+    X = np.concatenate([whole[:, :-1] - level, clock], axis=2)
+    assert audit(lambda x: x[..., :1], X, whole[:, 1:] - level).verdict == verdict

@@ -38,7 +38,7 @@ class WindowProbe:
             for channel in spread(self.y.shape[2], 16):
                 if finding := self._copied(step, int(channel)):
                     return finding
-        if finding := self._shifted() or self._derived() or self._scaled_with_targets():
+        if finding := self._shifted() or self._derived() or self._scaled_with_targets() or self._centred():
             return finding
         fits = [(step, int(c)) for step in list(steps)[: 2 if self.timing else 1] for c in spread(self.y.shape[2], 3)]
         findings = [finding for fit in fits if (finding := self._rebuilt(*fit))]
@@ -156,6 +156,19 @@ class WindowProbe:
             if self.exposure.open[self.main][channel] and not repeats(cells.values[..., channel]):
                 message = "each window was scaled together with its targets, so its sum gives them away"
                 return Finding("target-in-window", message, "Scale each window by statistics of its inputs alone.")
+        return None
+
+    def _centred(self) -> Finding | None:
+        """A window less its own mean sums to zero, so its early steps tell of the later ones: the per-step targets."""
+        cells = self._cells.get(self.main)
+        if not cells or not self.timing or self.y.shape[1] < 2 or min(cells.steps, cells.rows) < 8:
+            return None
+        means = np.abs(cells.values.mean(axis=1, dtype=np.float64)).max(axis=0)
+        for channel in np.flatnonzero(means < 1e-4 * cells.values.std(axis=(0, 1))):
+            if self.exposure.open[self.main][channel] and not repeats(cells.values[..., channel]):
+                words = self._name(self.main, int(channel))[0]
+                message = f"{words} was centred on each window's own mean, which includes the later steps"
+                return Finding("target-in-window", message, "Scale by statistics of the training period.")
         return None
 
     def _rebuilt(self, step: int, channel: int) -> Finding | None:
