@@ -35,7 +35,7 @@ from leakguard.lint.model.destinations import inside_a_window, inside_an_estimat
 from leakguard.lint.model.fate import fate
 from leakguard.lint.model.lineage import columns_read, lineage
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.splits import SPLITS, parts_behind, row_cut, split_at
+from leakguard.lint.model.splits import SPLITS, named_parts, parts_behind, row_cut, split_at
 from leakguard.lint.model.statistics import Fitted
 from leakguard.lint.rule import Hit, Rule
 
@@ -77,6 +77,8 @@ def _splits(found: Fitted, training_file: bool) -> Iterator[tuple[Value, str]]:
             continue  # taken from some of the rows, and applied to more
         ends = fate(applied)
         splits = [split for value in ends.reached for each in (value, *value.users) if (split := split_at(each))]
+        if not training_file and (by_name := named_parts(ends.reached)):
+            splits.append(by_name)
         if training_file:  # holding out a part of it for validation alone is no test
             splits = [split for split in splits if "test" in split.roles or split.at.is_call("train_test_split")]
         yield from ((split.at, "split here, afterwards") for split in splits if split.roles or ends.feature)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from leakguard.lint.flow.values import Value, descendants, members, options, reach
 from leakguard.lint.model.axes import REDUCTIONS
 from leakguard.lint.model.estimators import FITS
-from leakguard.lint.model.layers import DENSE
+from leakguard.lint.model.layers import DENSE, unwrapped
 from leakguard.lint.model.lineage import lineage
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.windows import LABEL, Window
@@ -55,7 +55,19 @@ def head_of(program: Program, result: Value, source: Value | None) -> Head:
     origins = given.origins if given else frozenset()
     ends = scored or _forecasts(outputs) or _last_made(list(below))
     timed = (end for end in ends if (axis := axes.get(end)) and not axis.single and axis.origins & origins)
-    return Head(next(timed, None), targets_of(program, outputs, origins), outputs[-1].base if outputs else None)
+    targets = targets_of(program, outputs, origins)
+    # With no targets in sight, a model that only may keep its steps does so only if its head says it.
+    doubted = targets is None and any(_may_drop_steps(program, each) for each in below)
+    doubted &= not any(each.name == "TimeDistributed" for each in below)
+    return Head(None if doubted else next(timed, None), targets, outputs[-1].base if outputs else None)
+
+
+def _may_drop_steps(program: Program, value: Value) -> bool:
+    """As the layers of a loop over an unknown depth do, whose last returns one step."""
+    if value.op == "phi":
+        return len({program.axes[each] is None for each in value.args if each in program.axes}) > 1
+    layers = unwrapped(value.base) if value.op == "apply" and value.base is not None else ()
+    return any(len(options(layer.kwargs.get("return_sequences"))) > 1 for layer in layers)
 
 
 def _is_loss(value: Value) -> bool:

@@ -16,10 +16,11 @@ def split_after(call: Value) -> Value | None:
         return None
     if call.name in ("choice", "rand") and call.lib != "numpy":
         return None
+    picks_a_part = call.base is not None and says(call.names[:1], TRAIN | HELD_OUT)
     for value in reach((call,), _reordered):
         for each in (value, *(user for user in value.users if user.op == "call" and value in user.inputs[:3])):
             found = split_at(each)
-            if found and (each is not call or says(call.names[:1], TRAIN | HELD_OUT)) and _holds_out(found.roles, each):
+            if found and (each is not call or picks_a_part) and _holds_out(found.roles, each):
                 return each
     return None
 

@@ -1,7 +1,7 @@
 """Where data is split into training and held-out parts, and whether a value is one such part."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, options, reach
@@ -22,8 +22,10 @@ _TAKES_ROWS = r"\[|split|head|tail|query|filter|sample|subset|take|read_|load"
 SPLITS = (
     Sign(
         " ".join([f"*{role}*" for role in _ROLES] + [f"{role} {role}_* *_{role} *_{role}_*" for role in _SHORT_ROLES]),
-        rf"(?i){_ROLE}(?:[^=\n(]*+=[^=\n][^\n]*?(?:{_TAKES_ROWS})|[^][\n(]*+])|_split|cross_val|concat\w*\(.*test",
+        rf"(?i){_ROLE}(?:[^=\n(]*+=[^=\n][^\n]*?(?:{_TAKES_ROWS})|[^][\n(]*+])|_split|(?:split|fold)\(|cross_val|concat\w*\(.*test",
     ),
+    Sign("fit", r"fit\(\s*\w+\[\s*:"),
+    Sign("*train*", r"(?is)train\w*(?:\.append\(|\s*[,=]).*test\w*(?:\.append\(|\s*[,=])"),
     Sign("int", r"int\(.*\*"),  # a share of the rows
     Sign("to_csv to_parquet cross_val_score cross_validate cross_val_predict"),
 )
@@ -60,7 +62,7 @@ def _converts(value: Value) -> bool:
 
 def table_of(index: Value) -> Value:
     """What an index cuts, seen through `.iloc` and the like."""
-    base = index.base or index
+    base = index.subject or index
     while base.name in _PASSES and base.subject is not None and not base.names:
         base = base.subject
     return base
@@ -91,6 +93,8 @@ def split_at(value: Value) -> Split | None:
     if value.is_call(*SPLITTERS, *SCORERS):
         roles = frozenset().union(*(_first_roles(part) for part in value.users if part.op == "index"))
         return Split(value, roles or frozenset(("train", "test")))
+    if value.is_call("split") and value.base is not None and value.base.name.endswith(("Split", "Fold")):
+        return Split(value, frozenset(("train", "test")))
     if value.is_call("split", "array_split") and any(_named_roles(part.names) for part in value.users):
         return Split(value, frozenset().union(*(_named_roles(part.names) for part in value.users)))
     if value.is_call(*FITS) and constant(value.kwargs.get("validation_split"), "validation_split" in value.kwargs):
@@ -116,14 +120,14 @@ def split_at(value: Value) -> Split | None:
 
 
 def _has_complement(cut: Value, rows: Value) -> bool:
-    """`x[:n]` beside `x[n:]`, where n is a share of the length."""
+    """`x[:n]` beside `x[n:]`, where n is a share of the length or a model is trained on the cut."""
     if rows.op != "slice":
         return False
-    table = table_of(cut)
+    table, trained_on = table_of(cut), any(user.is_call(*FITS) and user.args[:1] == [cut] for user in cut.users)
     others = (user for each in (table, *table.users) for user in each.users if user.op == "index" and user is not cut)
     for other in (parts_of(user.args[0])[0] for user in others if table_of(user) is table):
         for first, second in ((rows, other), (other, rows)) if other.op == "slice" else ():
-            if linear(first.args[1]) == linear(second.args[0]) and _is_share(first.args[1]):
+            if linear(first.args[1]) == linear(second.args[0]) and (trained_on or _is_share(first.args[1])):
                 return True
     return False
 
@@ -133,6 +137,12 @@ def _is_share(bound: Value) -> bool:
         (bound,), lambda each: each.args if each.op == "binop" or each.is_call("int", "round", "floor", "ceil") else ()
     )
     return any(each.op == "binop" and each.name in ("Mult", "FloorDiv") for each in near)
+
+
+def named_parts(values: Iterable[Value]) -> Split | None:
+    """A split that shows only in the names of what is made from one table, such as `x_train` and `x_test`."""
+    first = {role: value for value in reversed(list(values)) for role in _named_roles(value.names[:1])}
+    return Split(first["test"], frozenset(first)) if {"train", "test"} <= first.keys() else None
 
 
 def parts_behind(value: Value) -> frozenset[str]:
