@@ -1,8 +1,8 @@
 """A scaler or statistic taken over the whole series, before it is split.
 
 The test period's level and range then shape the training data: a min-max scale tells the model how high prices will
-go. Hand-written forms count: `(x - x.mean()) / x.std()`, `x / x.max()`, `fillna(x.median())`. A statistic that only
-feeds a metric or a plot is not reported.
+go. Hand-written forms count: `(x - x.mean()) / x.std()`, `x / x.max()`, `fillna(x.median())`. So does a scaler that is
+fitted again on the test period. A statistic that only feeds a metric or a plot is not reported.
 
 Bad:
 
@@ -56,6 +56,8 @@ def _judged(found: Fitted) -> Hit | None:
     if parts & {"train", "train file"} and parts & {"test", "validation"}:
         if _is_joined(found.data) and any(fate(each).feature for each in found.applied):
             return Hit(found.at, f"{found.what} over training and held-out rows together")
+    elif parts == {"test"} and found.at.is_call("fit", "fit_transform"):
+        return Hit(found.at, f"{found.what} on the test period, so each test row is scaled by later ones")
     elif parts <= {"train file"} and (split := next(_splits(found, bool(parts)), None)):
         return Hit(found.at, f"{found.what} over all rows, the held-out ones included", [split])
     return None

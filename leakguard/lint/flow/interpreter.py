@@ -15,6 +15,7 @@ _SAME_ITEMS = ("tqdm", "iter", "list", "tuple", "sorted", "cycle", "Subset", "se
 _TAKES_FUNCTION = ("apply", "transform", "pipe", "map", "flat_map", "agg", "map_batches", "map_groups")
 _CONVERSIONS: dict[str, Callable[[Any], object]] = {"int": int, "float": float, "bool": bool, "abs": abs, "str": str}
 _CHOICES = ("Choice", "suggest_categorical", "choice")
+_KEEPS_ITS_RESULT = ("emd", "eemd", "ceemdan")  # to be read back with get_imfs_and_residue
 _UPDATES_ITSELF = ("fit", "fit_transform", "partial_fit", "adapt", "compile")
 
 
@@ -137,6 +138,8 @@ class Interpreter(Networks):
             return self.make("index", node, base=base, args=args[:1])
         elif name == "insert" and len(args) == 3:
             self.store(base, args[1], args[2], node)
+        elif name in _KEEPS_ITS_RESULT:
+            self.replace(base, value)
         elif name in _UPDATES_ITSELF:
             self.replace(base, self.make("fitted", node, base.name, base, (value,)))
         elif constant(kwargs.get("inplace")) or name in ("append", "extend", "remove") or name.endswith("_"):

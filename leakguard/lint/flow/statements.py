@@ -127,7 +127,7 @@ class Statements(Expressions):
             return True
         while True:  # a long chain of elif, without recursion
             test = self.evaluate(link.test)
-            holds = truth(test)
+            holds = None if self._is_a_menu(node, link) else truth(test)
             if holds is not False:
                 blocks.append(link.body)
                 guard = guard or (None if holds else test)
@@ -141,6 +141,16 @@ class Statements(Expressions):
             with self.caused_by(test):
                 return self.run(blocks[0])
         return self.branch([partial(self.run, block) for block in blocks], node, guard)
+
+    def _is_a_menu(self, node: ast.If, link: ast.If) -> bool:
+        """`if kind == "bilstm"`: a model offered by name is one word away from being used, whoever picks another."""
+        compared = link.test.comparators[0] if isinstance(link.test, ast.Compare) else None
+        if not (isinstance(compared, ast.Constant) and isinstance(compared.value, str)) or compared.value == "__main__":
+            return False
+        return any(
+            "Bidirectional(" in line or "bidirectional=True" in line
+            for line in self.frame.source.lines[node.lineno : node.end_lineno]
+        )
 
     def _Match(self, node: ast.Match) -> bool:
         subject, blocks = self.evaluate(node.subject), []

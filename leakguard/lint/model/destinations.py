@@ -25,7 +25,7 @@ _FORECASTS = frozenset(
     listed("pred preds prediction predictions predicted forecast forecasts result results submission")
 )
 _ESTIMATOR_METHODS = listed("fit transform fit_transform predict update split")
-_DRAWS = frozenset(listed("plot scatter bar hist imshow lineplot fill_between Scatter line boxplot line_chart"))
+_DRAWS = listed("plotly_chart plot scatter bar hist imshow lineplot fill_between Scatter line boxplot line_chart")
 
 
 class Destination(NamedTuple):
@@ -123,12 +123,7 @@ def destination(program: Program, call: Value, found: Fate | None = None) -> Des
     function = call.frame.function
     if found.returned is not None and (column or (function is not None and says((function.name,), _PREPARES))):
         return Destination(None, "")
-    drawn = any(
-        user.name in _DRAWS or user.lib in ("matplotlib", "seaborn", "plotly")
-        for value, each in found.reached.items()
-        if not each.columns
-        for user in value.users
-    )
+    drawn = any(program.calls(*_DRAWS))
     modelled = any(not is_transformer(fit.base) for fit in program.calls(*FITS))
     return Destination(None, "") if column and not drawn and not modelled else None
 

@@ -1,8 +1,8 @@
 """Facts about filters and decompositions that compute each point from both sides of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from leakguard.lint.flow.values import Value, constant, constants, options
+from leakguard.lint.flow.values import Value, constant, constants, options, reach
 from leakguard.lint.model.program import Program
 from leakguard.lint.tables import listed
 
@@ -56,7 +56,11 @@ def two_sided(program: Program) -> Iterator[tuple[Value, str]]:
         if call.lib in ("numpy", "scipy") and call.frame.root is None:  # alone, a transform is just a tool
             yield call, call.name
     for call in program.calls(*_METHODS, "smooth", ""):
-        for maker in (each.base if each.op == "fitted" else each for each in options(call.base)):
+        for maker in reach(options(call.base), _before_it_ran):
             makers = ("KalmanFilter",) if call.name == "smooth" else _DECOMPOSERS
-            if maker is not None and maker.is_call(*makers) and maker.lib and call.inputs[1:]:
+            if maker.is_call(*makers) and maker.lib and call.inputs[1:]:
                 yield call, maker.name
+
+
+def _before_it_ran(decomposer: Value) -> Sequence[Value]:
+    return options(decomposer.base if decomposer.op == "fitted" or decomposer.name in _METHODS else decomposer)
