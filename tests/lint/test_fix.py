@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import leakguard
+from leakguard.files import write_atomically
 from leakguard.lint.rewrite import rewrite
 
 BEFORE = """\
@@ -102,3 +103,17 @@ def test_setting_an_argument_keeps_the_layout(before, after):
 
 def test_unwrapping_keeps_the_wrappers_comments():
     assert rewrite("B(\n    L(8),  # why\n)", "unwrap", ()) == "(  # why\n    L(8)\n)"
+
+
+def test_ctrl_c_between_two_files_puts_the_first_back(project, command, monkeypatch):
+    files = dict.fromkeys(["a.py", "b.py"], BEFORE.format(encoding="utf-8").encode())
+    root = project(files)
+
+    def interrupted(path, data):
+        if path == "b.py":
+            raise KeyboardInterrupt
+        write_atomically(path, data)
+
+    monkeypatch.setattr("leakguard.lint.fix.write_atomically", interrupted)
+    assert command("check", "--fix")[0] == 130
+    assert {name: (root / name).read_bytes() for name in files} == files
