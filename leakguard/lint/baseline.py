@@ -3,7 +3,6 @@
 import json
 import os
 from collections import Counter
-from functools import cache
 
 from leakguard.errors import LeakguardError
 from leakguard.files import shown, write_atomically
@@ -21,7 +20,6 @@ class Baseline:
         self.path = path
         self.folder = os.path.dirname(os.path.abspath(path))
         self.survey = survey
-        self._selected = cache(selected)
         self.entries: Counter[Gone] = Counter()
         if os.path.exists(path):
             self._read()
@@ -64,7 +62,7 @@ class Baseline:
         for entry in self.entries:
             path = os.path.normpath(os.path.join(self.folder, entry.path))
             if (settings := self.survey.checked.get(path)) and path not in unread:
-                codes = self._selected(settings.select, settings.extend_select, settings.ignore)
+                codes = selected(settings)
                 if entry.code in codes or (entry.code == "undecided" and codes & {"LG101", "LG102"}):
                     seen.add(entry)
             elif path.startswith(folders) and not os.path.exists(path):

@@ -29,12 +29,11 @@ class Review:
         self.settings_of = settings_of  # None for an excluded file
         self.judge = Judge(project)
         self.lines: dict[Line, str] = {}
-        self._selected = cache(selected)
         self._shown = cache(shown)
         self._ignores = cache(self._find_ignores)
 
     def outcome(self) -> Outcome:
-        codes = frozenset().union(*map(self._codes, self.checked.values()))
+        codes = frozenset().union(*map(selected, self.checked.values()))
         families = {rule.family for rule in all_rules() if rule.code in codes}
         rules = [rule for rule in all_rules() if rule.code in codes or (rule.family and rule.family in families)]
         sites = candidates(self.project, list(self.checked), rules)
@@ -51,9 +50,6 @@ class Review:
                 faults = [problem for problem in self.project.source(path).problems if FAULT in problem.reason]
                 unreadable += (Unreadable(self._shown(path), *problem) for problem in faults)
         return Outcome(findings, unreadable, self.lines)
-
-    def _codes(self, settings: Settings) -> frozenset[str]:
-        return self._selected(settings.select, settings.extend_select, settings.ignore)
 
     def _find_ignores(self, path: str) -> dict[int, list[Ignore]]:
         by_line: dict[int, list[Ignore]] = {}
@@ -73,11 +69,11 @@ class Review:
                 continue
             purpose = self._purpose(candidate, settings)
             if purpose.forecasting:
-                wanted = candidate.rule.code in self._codes(settings) and not at_site
+                wanted = candidate.rule.code in selected(settings) and not at_site
                 return self._finding(_with_every_fix(candidate, readings), purpose) if wanted else None
             if purpose.forecasting is None and candidate.rule.insists and not (candidate.unknown or at_site):
                 open_question = open_question or candidate
-        if open_question is None or open_question.rule.code not in self._codes(settings):
+        if open_question is None or open_question.rule.code not in selected(settings):
             return None
         finding = self._finding(open_question._replace(related={}, fix=[]), Purpose(None))
         return finding._replace(message=_NO_PURPOSE, help=_SAY_WHICH, undecided=True)
@@ -129,7 +125,7 @@ class Review:
     def _unused_ignores(self) -> Iterator[Finding]:
         rule = all_rules()[0]
         for path, settings in self.checked.items():
-            codes = self._codes(settings)
+            codes = selected(settings)
             if rule.code in codes and (found := self._ignores(path)) and not self.project.source(path).problems:
                 for ignore in (each for comments in found.values() for each in comments):
                     for fault in ignore.faults(codes if settings.forecasting != "never" else frozenset()):

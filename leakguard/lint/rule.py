@@ -6,6 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from leakguard.config import Settings
 from leakguard.errors import LeakguardError, suggestion
 from leakguard.lint.flow.values import Value
 from leakguard.report import Severity
@@ -85,7 +86,13 @@ def expand(selectors: Iterable[str]) -> set[str]:
     return codes
 
 
-def selected(select: Sequence[str] | None, extend: Sequence[str], ignore: Sequence[str]) -> frozenset[str]:
+def selected(settings: Settings) -> frozenset[str]:
+    """The codes of the rules in force."""
+    return _selected(settings.select, settings.extend_select, settings.ignore)
+
+
+@cache
+def _selected(select: tuple[str, ...] | None, extend: tuple[str, ...], ignore: tuple[str, ...]) -> frozenset[str]:
     chosen = {rule.code for rule in all_rules() if rule.default} if select is None else expand(select)
     if not (codes := (chosen | expand(extend)) - expand(ignore)):
         raise LeakguardError("no rule is selected, so nothing would be checked; change select or ignore")

@@ -57,9 +57,7 @@ class Networks(Calls):
             and layer.op == "object"
         ):
             return self.call(layer, args, kwargs, node)
-        applied = self.make("apply", node, callee.name, callee, args, kwargs, data=self.network)
-        applied.guard = self.guard
-        return applied
+        return self.make("apply", node, callee.name, callee, args, kwargs)
 
     def _apply_object(self, instance: Value, args: Arguments, kwargs: Keywords, node: Node) -> Value:
         attributes, method = instance.data.attributes, method_of(instance, *FORWARD)

@@ -62,7 +62,7 @@ def only_serves(program: Program) -> bool:
     return (
         predicts
         and not trains
-        and not any(is_metric(value) or (split_at(value) and value.op == "index") for value in program.values)
+        and not any(is_metric(value) or (value.op == "index" and split_at(value)) for value in program.values)
     )
 
 
@@ -78,7 +78,7 @@ def newest_first(value: Value) -> bool:
         if each.is_call("sort_values", "sort_index", "sort"):
             descending = constant(each.kwargs.get("descending")) or constant(each.kwargs.get("ascending")) is False
             return flipped != bool(descending)
-        if each.op == "index" and (rows := parts_of(each.args[0])[0]).op == "slice" and constant(rows.args[2]) == -1:
+        if _reverses_rows(each):
             flipped = not flipped
     return False
 
@@ -86,8 +86,11 @@ def newest_first(value: Value) -> bool:
 def is_reversed(value: Value) -> bool:
     """`series[::-1]`, in the same expression."""
     chain = reach((value,), lambda v: () if v.names else sources(v)[:1])
-    cuts = (parts_of(each.args[0])[0] for each in chain if each.op == "index" and not each.names)
-    return any(rows.op == "slice" and constant(rows.args[2]) == -1 for rows in cuts)
+    return any(_reverses_rows(each) and not each.names for each in chain)
+
+
+def _reverses_rows(value: Value) -> bool:
+    return value.op == "index" and (rows := parts_of(value.args[0])[0]).op == "slice" and constant(rows.args[2]) == -1
 
 
 def first_names(found: Fate) -> Iterator[str]:
