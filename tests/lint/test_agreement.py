@@ -5,8 +5,10 @@ import runpy
 import shutil
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
+import torch
 
 import leakguard
 
@@ -39,6 +41,8 @@ def versions(tmp_path_factory):
 def test_the_auditor_agrees_before_and_after_the_fix(versions, file, name):
     windows = np.random.default_rng(0).normal(size=(8, 24, 4)).astype("float32")
     for build, codes in versions[file, name].values():
+        keras.utils.set_random_seed(0)
+        torch.manual_seed(0)
         report = leakguard.audit(build(), windows, layout="BTF").to_dict()
         assert report["verdict"] == ("leak" if codes - {"LG102"} else "clean")
         assert ("mixes-batch" in {finding["name"] for finding in report["findings"]}) == ("LG107" in codes)
