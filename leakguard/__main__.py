@@ -1,3 +1,3 @@
-from leakguard.cli import main
+from leakguard.cli import script
 
-raise SystemExit(main())
+raise SystemExit(script())

@@ -53,8 +53,11 @@ LAYERS = (*ALWAYS, *facts.GLOBAL_POOLING, "LayerNorm", "LayerNormalization", "Ba
 HELP = "normalise within each step, or use a running statistic such as a cumulative mean, then retrain"
 TRIGGERS = [
     [Sign(" ".join((*ALWAYS, *facts.GLOBAL_POOLING)))],
-    [Sign("LayerNorm LayerNormalization BatchNorm1d", r"LayerNorm\((?!\w+\))|zation\([^)]|track_running")],
-    [Sign(" ".join(REDUCTIONS), r"(?:dim|axis|axes)\s*=|[(,]\s*-?[12]\s*[,)]"), Sign(facts.MODEL_WORDS)],
+    [Sign("LayerNorm LayerNormalization BatchNorm1d", near=r"LayerNorm\((?!\w+\))|zation\([^)]|track_running")],
+    [
+        Sign(" ".join(REDUCTIONS), r"(?<![^.](?:min|max|sum))\((?!\))", r"(?:dim|axis|axes)\s*=|[(,]\s*-?[12]\s*[,)]"),
+        Sign(" ".join(facts.NETWORK_WORDS), common=True),
+    ],
 ]
 RULE = Rule("LG106", "statistic-over-time", "error", HELP, TRIGGERS, scope="model")
 

@@ -43,8 +43,8 @@ SHIFTS = ("shift", "diff", "pct_change", "roll")
 RUNNING = ("rolling", "expanding", "ewm", "cumsum", "cummax", "cummin", "cumprod")
 HELP = "features may use only the present and earlier rows; if this is the label, drop it from the features"
 TRIGGERS = [
-    [Sign(" ".join(SHIFTS), r"(?:shift|diff|pct_change|roll)\((?!\s*(?:\w+=)?\d*\s*\))")],
-    [Sign(" ".join(RUNNING), r"::\s*-1|FixedForward")],
+    [Sign(" ".join(SHIFTS), r"(?<!torch\.roll)(?<!np\.diff)\((?!\s*(?:\w+=)?\d*\s*\))")],
+    [Sign(" ".join(RUNNING), near=r"::\s*-1|FixedForward")],
     [Sign("loc at", r"\[\s*\w+\s*\+\s*\d")],
 ]
 RULE = Rule("LG201", "future-shift", "error", HELP, TRIGGERS)

@@ -41,7 +41,10 @@ ROLLING = (
     *(f"rolling_{name}" for name in ("mean", "sum", "std", "var", "min", "max", "median", "quantile", "map")),
 )
 CENTRED_BY_DEFAULT = {"dpo": ("centered", "lookahead"), "ichimoku": ("lookahead", "include_chikou")}
-TRIGGERS = [[Sign(" ".join(ROLLING)), Sign("center *rolling*", r"center|True")], [Sign(" ".join(CENTRED_BY_DEFAULT))]]
+TRIGGERS = [
+    [Sign(" ".join(ROLLING)), Sign("center *rolling*", near=r"center|True")],
+    [Sign(" ".join(CENTRED_BY_DEFAULT))],
+]
 RULE = Rule("LG202", "centered-window", "error", "use a trailing window, then retrain", TRIGGERS)
 MESSAGE = "this window is centred, so each row's feature includes later rows"
 

@@ -42,10 +42,10 @@ TRIGGERS = [
     [
         Sign(
             " ".join((*BACKWARD, "interpolate", "interpolate_by")),
-            r"fill\(|interpolate\w*\(|(?:method|strategy)[\"']?\s*[=:]|fillna\(",
+            near=r"fill\(|interpolate\w*\(|(?:method|strategy)[\"']?\s*[=:]|fillna\(",
         )
     ],
-    [Sign(" ".join(BY_METHOD)), Sign("backward nearest")],
+    [Sign(" ".join(BY_METHOD), r"\("), Sign("backward nearest", "['\"]")],
 ]
 RULE = Rule("LG203", "backfill", "warning", "fill forward (`ffill`), or drop the rows that have no past", TRIGGERS)
 

@@ -42,7 +42,7 @@ from leakguard.lint.rule import Hit, Rule, Sign
 ASOF = {"merge_asof": "direction", "join_asof": "strategy"}
 SUMMARIES = ("mean", "sum", "max", "min", "last", "median", "std", "ohlc", "agg", "aggregate")
 HELP = "join backward, and shift a coarse bar by one so that it is used only once it has closed"
-TRIGGERS = [[Sign(" ".join((*ASOF, "resample")))], [Sign("groupby", r"transform\(")]]
+TRIGGERS = [[Sign(" ".join(ASOF))], [Sign("resample", r"\(")], [Sign("groupby", near=r"transform\(")]]
 RULE = Rule("LG205", "forward-join", "error", HELP, TRIGGERS)
 
 

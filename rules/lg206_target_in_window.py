@@ -41,9 +41,9 @@ from leakguard.lint.rule import Hit, Rule, Sign
 HELP = "take each target from after its inputs: move the label index on, or `shift(1)` before the rolling window"
 TRIGGERS = [
     [Sign(" ".join((*GENERATORS, "sliding_window_view")))],
-    [Sign("rolling expanding ewm"), Sign("*lag*")],
-    [Sign(" ".join((*INCLUDES_ITS_ROW, "shift"))), Sign("fit")],
-    [Sign("__getitem__ for while", MOVING_SLICE), LABEL_SIGN],
+    [Sign("rolling expanding ewm", r"\("), Sign("shift", r"\("), Sign("*lag*", common=True)],
+    [Sign(" ".join((*INCLUDES_ITS_ROW, "shift")), r"(?<!np\.cumsum)(?<!np\.diff)\("), Sign("fit", r"\(")],
+    [Sign("__getitem__ for while", near=MOVING_SLICE), LABEL_SIGN],
 ]
 RULE = Rule("LG206", "target-in-window", "error", HELP, TRIGGERS)
 

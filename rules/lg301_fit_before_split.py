@@ -40,7 +40,7 @@ from leakguard.lint.model.statistics import Fitted
 from leakguard.lint.rule import Hit, Rule
 
 HELP = "split first, fit on the training rows alone, and apply that to the rest"
-TRIGGERS = [[sign, split, statistics.NUMERIC] for sign in statistics.SIGNS for split in SPLITS]
+TRIGGERS = [[*signs, split] for signs in statistics.TRIGGERS for split in SPLITS]
 RULE = Rule("LG301", "fit-before-split", "warning", HELP, TRIGGERS)
 
 

@@ -30,7 +30,7 @@ from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, constant, descendants, options, switched_on
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.shuffles import SHUFFLES, split_after
+from leakguard.lint.model.shuffles import SHUFFLE_SIGN, SHUFFLES, split_after
 from leakguard.lint.model.splits import SCORERS, SPLITS, is_by_entity, parts_behind
 from leakguard.lint.rule import Change, Hit, Rule, Sign
 from leakguard.lint.tables import listed
@@ -40,7 +40,7 @@ SEARCHES = (*SCORERS, "GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV
 HELP = "split in time: `shuffle=False`, a cut at a date, or `TimeSeriesSplit`"
 TRIGGERS = [
     [Sign(" ".join(("train_test_split", "random_split", *FOLDS, *SEARCHES)))],
-    *([Sign(" ".join(SHUFFLES), r"(?:shuffle|permutation|randperm|sample|choice|rand)\("), split] for split in SPLITS),
+    *([SHUFFLE_SIGN, split] for split in SPLITS),
 ]
 RULE = Rule("LG302", "shuffled-split", "error", HELP, TRIGGERS)
 MIXES = "so the model trains on rows that come after those it is tested on"

@@ -35,15 +35,8 @@ from leakguard.lint.model.windows import LABEL_SIGN, MOVING_SLICE, in_one_sample
 from leakguard.lint.rule import Hit, Rule, Sign
 
 HELP = "take the statistics from the history alone, and apply them to both parts"
-TRIGGERS = [
-    [
-        sign,
-        statistics.NUMERIC,
-        LABEL_SIGN,
-        Sign("*window* *seq* *sample* range __getitem__", rf"{MOVING_SLICE}|\[\s*:\s*,\s*:\s*[-\w]"),
-    ]
-    for sign in statistics.SIGNS
-]
+CUTS_A_WINDOW = Sign("*window* *seq* *sample* range __getitem__", near=rf"{MOVING_SLICE}|\[\s*:\s*,\s*:\s*[-\w]")
+TRIGGERS = [[*signs, LABEL_SIGN, CUTS_A_WINDOW] for signs in statistics.TRIGGERS]
 RULE = Rule("LG303", "window-scaled-with-horizon", "error", HELP, TRIGGERS)
 
 

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 
 from leakguard import __version__
@@ -19,6 +20,7 @@ COMMANDS = {
     "demo": "What does all this look like? Trains the reference models and audits them.",
 }
 INTERRUPTED = 130
+_HELP = partial(argparse.HelpFormatter, width=78)  # asking the terminal would import shutil in every run
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,6 +45,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code
 
 
+def script() -> int:
+    """The installed command. After `check`, taking the interpreter apart would only cost time."""
+    code = main()
+    if sys.argv[1:2] == ["check"]:
+        sys.stderr.flush()
+        os._exit(code)
+    return code
+
+
 def _dispatch(argv: list[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
         overview = _overview()
@@ -52,7 +63,9 @@ def _dispatch(argv: list[str]) -> int:
         return Exit.FAILED
     name, *rest = argv
     command = import_module(f"leakguard.cli.{name}")
-    parser = argparse.ArgumentParser(prog=f"leakguard {name}", description=COMMANDS[name], allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        f"leakguard {name}", description=COMMANDS[name], formatter_class=_HELP, allow_abbrev=False
+    )
     command.configure(parser)
     return int(command.run(parser.parse_intermixed_args(rest)))
 

@@ -1,7 +1,6 @@
 """`leakguard check`."""
 
 import argparse
-import atexit
 import gc
 import os
 import sys
@@ -36,7 +35,6 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.diff and (arguments.format != "text" or arguments.output):
         raise LeakguardError("--diff prints a patch to standard output, so it takes no --format or --output")
     gc.disable()  # the process is about to end, and collecting its syntax trees would take a tenth of the run
-    atexit.register(gc.freeze)
     options = {key: value for key, value in vars(arguments).items() if key not in ("paths", "format", "output")}
     report = check(arguments.paths or ".", **options)
     if arguments.write_baseline:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 MAX_LINE = 500
 MAX_METHODS = 30  # a class with more is a framework of its own, and is followed only from its own file
 
-# Comments and docstrings are dropped. Short strings are matched so that a # inside one is no comment.
+# Comments, docstrings and messages are dropped. The group keeps strings of up to three words.
 _PROSE = (
     r"""(?=[#"'])(?:#[^\n]*+|\"\"\"(?:[^"\\]++|\\[\s\S]|"(?!""))*+\"\"\"|'''(?:[^'\\]++|\\[\s\S]|'(?!''))*+'''"""
-    r"""|("(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'))"""
+    r"""|("[^"\\\n ]*+(?: [^"\\\n ]*+){0,2}"|'[^'\\\n ]*+(?: [^'\\\n ]*+){0,2}')"""
+    r"""|"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')"""
 )
 _TOP_LEVEL = r"\n(?=[^\s)\]}])"
 _DEFINES = r"(?:async +)?(def|class) +(\w+)"
@@ -31,6 +32,7 @@ class Block(NamedTuple):
 class Outline(NamedTuple):
     blocks: list[Block]
     frameworks: set[str]
+    used: set[bytes]  # every word that a block mentions, apart from the name that it defines
     hands_on: bool  # it has `from x import *`
 
 
@@ -42,7 +44,7 @@ def outline(text: str) -> Outline:
     code = "".join(filter(None, re.split(_PROSE, text)))
     if max(map(len, code.split("\n"))) > MAX_LINE:  # patterns look along a line
         code = re.sub(rf"(.{{{MAX_LINE}}}\w{{0,99}})", "\\1\n ", code)
-    found, rest, defines = Outline([], set(), "import *" in code), [], re.compile(_DEFINES).match
+    found, rest, defines = Outline([], set(), set(), "import *" in code), [], re.compile(_DEFINES).match
     for block in re.split(_TOP_LEVEL, code):
         if not (defined := defines(block)):
             if " as " in block and "import " in block:
@@ -52,12 +54,13 @@ def outline(text: str) -> Outline:
                 )
             rest.append(block)
         elif defined[1] == "def":
-            found.blocks.append(Block("function", [defined[2].encode()], block, _words(block)))
+            found.blocks.append(Block("function", [defined[2].encode()], block[defined.end() :], _words(block)))
         else:
             found.blocks.extend(_class(defined[2], block, found.frameworks))
     remainder = "\n".join(rest)
     assigned = _words(" ".join(re.findall(_ASSIGNS, remainder))) - {b"__all__"}
     found.blocks.append(Block("script", list(assigned), remainder, _words(re.sub(_NAMED_ONLY, "", remainder))))
+    found.used.update(*(block.words.difference(block.names) for block in found.blocks))
     return found
 
 
@@ -70,7 +73,7 @@ def _class(name: str, code: str, frameworks: set[str]) -> Iterator[Block]:
     for method_name, method in zip(names, methods, strict=True):
         words = _words(method)
         called = {prefix + each for each in words & own}
-        yield Block("method", [prefix + method_name], method, words - {prefix[:-1]} | called)
+        yield Block("method", [prefix + method_name], method[method.find("(") :], words - {prefix[:-1]} | called)
     if len(methods) > MAX_METHODS:
         frameworks.add(name)
         own = set()

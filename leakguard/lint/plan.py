@@ -5,9 +5,8 @@ first come together in it, or in something that it calls directly: callers furth
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
-from operator import or_
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 
 from leakguard.lint.flow.values import Value
 from leakguard.lint.outline import Block
@@ -25,6 +24,7 @@ class Plan:
             (rule, [sum(1 << signs.index(s) for s in trigger) for trigger in rule.triggers]) for rule in rules
         ]
         self._needs = {need for _, needs in self._rules for need in needs}
+        self._telling = sum(1 << number for number, sign in enumerate(signs) if not sign.common)
         self._files = {path: project.outline(path).blocks for path in project.with_imports(entries)}
         self._blocks = [(path, block) for path, found in self._files.items() for block in found]
         self._users = self._link()
@@ -89,7 +89,7 @@ class Plan:
         for number, (_, block) in enumerate(self._blocks):
             # Methods share `self`, so each may play a part in what its class sets off.
             owners = [user for user in self._users[number] if user in chosen and self._holds(user, number)]
-            takes_part = any(self._bits[number] & need for owner in owners for need in complete[owner])
+            takes_part = any(self._bits[number] & need & self._telling for owner in owners for need in complete[owner])
             if takes_part or (block.kind == "script" and complete[number]):
                 chosen.add(number)
         return chosen
@@ -120,17 +120,41 @@ def _own_bits(blocks: Sequence[Block], signs: Sequence[Sign]) -> list[int]:
     vocabulary: set[bytes] = set().union(*(block.words for block in blocks))
     lines = b"\n".join((b"", *vocabulary, b""))
     lowered = lines.lower()
-    meaning: dict[bytes, int] = {}
+    meaning: dict[bytes, list[tuple[int, Sign]]] = {}
     for number, sign in enumerate(signs):
         for word in sign.words.encode().split():
-            for found in _matching(word, lines, lowered) if b"*" in word else vocabulary & {word}:
-                meaning[found] = meaning.get(found, 0) | 1 << number
-    patterns = [(1 << number, sign.pattern) for number, sign in enumerate(signs) if sign.pattern]
+            for found in (
+                _matching(word, lines, lowered if word == word.lower() else lines)
+                if b"*" in word
+                else vocabulary & {word}
+            ):
+                meaning.setdefault(found, []).append((1 << number, sign))
     keys, own = set(meaning), []
     for block in blocks:
-        bits = reduce(or_, map(meaning.__getitem__, keys & block.words), 0)
-        own.append(bits and bits - sum(bit for bit, p in patterns if bits & bit and not re.search(p, block.code)))
+        bits = failed = 0
+        for word in keys & block.words:
+            for bit, sign in meaning[word]:
+                if (bits | failed) & bit or (sign.then and not _is_followed(word.decode(), sign.then, block.code)):
+                    continue
+                if not sign.near or re.search(sign.near, block.code):
+                    bits |= bit
+                else:
+                    failed |= bit
+        own.append(bits)
     return own
+
+
+def _is_followed(word: str, pattern: str, code: str) -> bool:
+    follows, at = _after_a_word(pattern), 0
+    while (at := code.find(word, at) + len(word)) >= len(word):
+        if follows(code, at):
+            return True
+    return False
+
+
+@cache
+def _after_a_word(pattern: str) -> Callable[[str, int], object]:
+    return re.compile(rf"(?!\w)(?:{pattern})").match
 
 
 def _matching(glob: bytes, lines: bytes, lowered: bytes) -> Iterator[bytes]:

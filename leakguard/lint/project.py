@@ -46,6 +46,9 @@ class Project:
     def is_framework(self, path: str, name: str) -> bool:
         return path.endswith(".py") and name in self.outline(path).frameworks
 
+    def is_used(self, path: str, name: str) -> bool:
+        return name.encode() in self.outline(path).used
+
     @cached_property
     def _modules(self) -> dict[str, str]:
         """What can be imported, by its path without a suffix: a script, a package's `__init__.py`, or a folder."""

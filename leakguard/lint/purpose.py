@@ -4,63 +4,22 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from math import log2
 from typing import NamedTuple
 
 from leakguard.lint import vocabulary
 from leakguard.lint.model.structure import Clue
 from leakguard.lint.project import Project
 from leakguard.lint.source import Place
+from leakguard.lint.terms import Term, matches, spaced, stem, terms
 
 ENOUGH = 3
 MAX_NEIGHBOURS = 200  # files of a folder that are heard
-_MOST_REPEATS = {1: 1, -1: 1, 2: 1.25}  # no hint for forecasting is enough alone, however often it is said
-_BETWEEN_WORDS = r"[^\w\n]+|_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
-
-Term = tuple[float, str, int]  # its weight, negative if it speaks against; the words; their first line, or 0
 
 
 class Purpose(NamedTuple):
     forecasting: bool | None  # None: no evidence either way
     place: Place | None = None
     evidence: str = ""
-
-
-@cache
-def _patterns() -> list[tuple[int, re.Pattern[str]]]:
-    found = []
-    for side, table in ((1, vocabulary.FORECASTING), (-1, vocabulary.OTHER)):
-        for weight, lines in table.items():
-            found.append((side * weight, re.compile(f"(?<![a-z])(?:{'|'.join(lines)})(?![a-z])")))
-    return found
-
-
-def _stem(words: str) -> str:
-    """Words with one stem are one piece of evidence. So is all talk of the next token, which translators share."""
-    return (
-        "token"
-        if re.search("token|word|lm|gpt|perplex|language|predict the next", words) and "emb" not in words
-        else words[:6]
-    )
-
-
-def _spaced(text: str) -> str:
-    return re.sub(_BETWEEN_WORDS, " ", text).lower()
-
-
-def _terms(text: str, code_lines: int) -> list[Term]:
-    spaced = _spaced(text)
-    terms: list[Term] = []
-    for weight, pattern in _patterns():
-        seen: dict[str, list[re.Match[str]]] = {}
-        for match in pattern.finditer(spaced):
-            seen.setdefault(_stem(match[0]), []).append(match)
-        for matches in seen.values():
-            line = spaced.count("\n", 0, matches[0].start()) + 1
-            repeats = 1 + log2(len(matches)) / 2
-            repeats = min(repeats, _MOST_REPEATS.get(weight, repeats))
-            terms.append((weight * repeats, matches[0][0], line * (line <= code_lines)))
-    return terms
 
 
 class Judge:
@@ -72,7 +31,7 @@ class Judge:
     def _terms(self, path: str) -> list[Term]:
         def find() -> list[Term]:
             source, name = self.project.source(path), os.path.relpath(path, self.project.root)
-            return _terms(f"{source.text}\n{source.prose}\n{name}", len(source.lines))
+            return terms(f"{source.text}\n{source.prose}\n{name}", len(source.lines))
 
         return self.project.cache.fact("terms", path, find)
 
@@ -81,14 +40,12 @@ class Judge:
         best: dict[str, tuple[float, str, int, str]] = {}
         for path in paths:
             for weight, words, line in self._terms(path):
-                if abs(weight) > abs(best.get(_stem(words), (0,))[0]):
-                    best[_stem(words)] = (weight, words, line, path)
+                if abs(weight) > abs(best.get(stem(words), (0,))[0]):
+                    best[stem(words)] = (weight, words, line, path)
         weights = [*(term[0] for term in best.values()), *(clue.weight for clue in clues)]
         # Weak words add up only so far: any large program has a few.
         pro, contra = (_total(side * weight for weight in weights) for side in (1, -1))
-        timed = (
-            words for weight, words, _, _ in best.values() if weight > 0 and re.search(vocabulary.ABOUT_TIME, words)
-        )
+        timed = (part in words for weight, words, _, _ in best.values() if weight > 0 for part in vocabulary.ABOUT_TIME)
         if not (any(timed) or any(clue.weight > 1 for clue in clues)):
             pro = min(pro, 1)
         if max(pro, contra) < ENOUGH:
@@ -106,11 +63,10 @@ class Judge:
         """What a class or function is for, where its own words leave no doubt: one file can hold two models."""
         lines = self.project.source(place.path).lines[place.line - 1 : place.end_line]
         for text in (lines[0].partition("(")[0], "\n".join(lines) * lines[0].lstrip().startswith("class")):
-            spaced = _spaced(text)
-            strong = {weight: found for weight, pattern in _patterns() if (found := pattern.findall(spaced))}
-            if vocabulary.STRONG in strong:
+            said = matches(spaced(text))
+            if said[vocabulary.STRONG]:
                 return None if "\n" in text else True
-            if any(not re.match(vocabulary.ALSO_IN_FORECASTING, words) for words in strong.get(-vocabulary.STRONG, ())):
+            if any(not re.match(vocabulary.ALSO_IN_FORECASTING, each[0]) for each in said[-vocabulary.STRONG]):
                 return False
         return None
 

@@ -34,10 +34,12 @@ class Hit(NamedTuple):
 
 
 class Sign(NamedTuple):
-    """Something in the text of code: one of these words (* is any start or end), and perhaps a pattern too."""
+    """Something in the text of a definition: one of these words, where * is any start or end."""
 
     words: str
-    pattern: str = ""
+    then: str = ""  # a pattern that must follow the word
+    near: str = ""  # a pattern that must stand somewhere in the definition
+    common: bool = False  # much code shows it, so it is no reason to run a method beside those with the other signs
 
 
 class Rule(NamedTuple):

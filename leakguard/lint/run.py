@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from leakguard.lint.flow.explore import explore
-from leakguard.lint.flow.values import Definition, Value
+from leakguard.lint.flow.values import Definition, Value, forget
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.structure import Clue, clues
 from leakguard.lint.parallel import in_parallel
@@ -77,6 +77,8 @@ def _run(project: Project, plan: Plan, entry: str) -> _Run:
             sys.excepthook(type(error), error, error.__traceback__)
         reason = f"{FAULT} ({type(error).__name__}: {error}); please report it, and exclude the file meanwhile"
         return _Run([], set(), {entry: [Problem(None, 1, reason)]})
+    finally:
+        forget()
     if gc.get_count()[0] > COLLECT_AFTER:
         gc.collect(0)  # the collector is off, so this looks only at what was made since the last time
     problems = {path: project.source(path).problems for path in machine.loaded if not os.path.isdir(path)}

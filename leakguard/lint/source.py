@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
@@ -42,6 +43,7 @@ class Source:
         self.problems: list[Problem] = []
         self.cells: list[Cell] = []
         self.prose = ""  # a notebook's Markdown
+        self._found: dict[str, bool] = {}
         try:
             self._split(self._read() if data is None else data)
         except OSError as error:
@@ -104,6 +106,11 @@ class Source:
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")
+
+    def shows(self, pattern: str) -> bool:
+        if pattern not in self._found:
+            self._found[pattern] = bool(re.search(pattern, self.text))
+        return self._found[pattern]
 
     def place(self, node: ast.expr | ast.stmt | ast.arg) -> Place:
         return Place(self.path, node.lineno, node.col_offset, node.end_lineno or node.lineno, node.end_col_offset or 0)

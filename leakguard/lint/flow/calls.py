@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 
 from leakguard.lint.flow.libraries import COPIED
-from leakguard.lint.flow.names import lineage
+from leakguard.lint.flow.names import defined_in, lineage
 from leakguard.lint.flow.statements import Statements
 from leakguard.lint.flow.values import Definition, Frame, Node, Scope, Value, latest, options
 
@@ -24,8 +24,10 @@ def definition(value: Value) -> Definition:
 
 
 def method_of(instance: Value, *names: str) -> Value | None:
-    classes = [cls for cls in lineage(instance.data.kind) if cls.op == "class"]
-    return next((cls.data.scope[name] for name in names for cls in classes if name in cls.data.scope), None)
+    for name in names:
+        if found := defined_in(lineage(instance.data.kind), name):
+            return found
+    return None
 
 
 def is_network(instance: Value) -> bool:
@@ -51,7 +53,10 @@ class Calls(Statements):
         kwargs: dict[str, Value] = {}
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)
-            kwargs |= {keyword.arg: value} if keyword.arg else self._unpacked(value, node)
+            if keyword.arg:
+                kwargs[keyword.arg] = value
+            else:
+                kwargs |= self._unpacked(value, node)
         if isinstance(target, ast.Attribute):
             return self.call_attribute(base, target.attr, args, kwargs, node)
         return self.call(base, args, kwargs, node)
@@ -80,8 +85,8 @@ class Calls(Statements):
     def _call_super(
         self, owner: Value, instance: Value, name: str, args: Arguments, kwargs: Keywords, node: Node
     ) -> Value:
-        above = list(lineage(owner))[1:]
-        if method := self.inherited(iter(above), name, instance, node):
+        above = lineage(owner)[1:]
+        if method := self.inherited(above, name, instance, node):
             return self.call(method, args, kwargs, node)
         if instance.op == "object":
             if name == "__init__" and (outside := next((cls for cls in above if cls.op == "ref"), None)):
@@ -187,7 +192,7 @@ class Calls(Statements):
 
     def construct(self, cls: Value, args: Arguments, kwargs: Keywords, node: Node) -> Value:
         instance = self.new_object(cls, node, cls.name)
-        classes = list(lineage(cls))
+        classes = lineage(cls)
         if initialiser := method_of(instance, "__init__"):
             self.call(initialiser, (instance, *args), kwargs, initialiser.node if node is cls.node else node)
         else:

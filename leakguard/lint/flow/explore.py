@@ -1,7 +1,5 @@
 """Running one file as a program: its top level, then whatever it defines and nothing called."""
 
-import re
-from collections import Counter
 from collections.abc import Callable
 
 from leakguard.lint.flow.calls import APPLIED, FORWARD, LAYERS, definition, is_network, method_of
@@ -22,9 +20,10 @@ def explore(modules: Modules, path: str, worthwhile: Callable[[Value], bool]) ->
     done = 0
     while pending := [d for d in machine.definitions[done:] if d.frame.source is source and worthwhile(d)]:
         done = len(machine.definitions)
-        mentions = Counter(re.findall(r"\b(\w++)\(", source.text) if len(pending) > 1 else ())
         free = [d for d in pending if d.op == "class" or d.data.owner is None]
-        for defined in sorted(free, key=lambda d: (mentions[d.name] > 1, -d.node.lineno)):  # likely callers first
+        for defined in sorted(
+            free, key=lambda d: (modules.is_used(path, d.name), -d.node.lineno)
+        ):  # likely callers first
             _explore(machine, defined, worthwhile)
     return machine
 

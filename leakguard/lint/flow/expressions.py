@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 from leakguard.lint.flow.names import Function, Names
-from leakguard.lint.flow.values import Frame, Node, Scope, Value, constant, latest, options
+from leakguard.lint.flow.values import NO_KEYWORDS, Frame, Node, Scope, Value, constant, latest, options
 
 OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": operator.add,
@@ -34,6 +34,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "NotIn": lambda a, b: a not in b,
 }
 MAX_ITEMS = 500  # a longer list is kept in part, as one of unknown length
+_FOLDED = ("const", "phi")
 _NEVER_NONE = frozenset(("list", "dict", "func", "class", "object", "partial", "binop", "store", "apply", "text"))
 
 
@@ -55,16 +56,15 @@ class Expressions(Names):
     def iterate(self, iterable: Value, node: Node) -> tuple[Sequence[Value], bool]: ...
 
     def evaluate(self, node: ast.expr) -> Value:
-        method: Callable[[ast.expr], Value] = getattr(self, "_" + type(node).__name__, self.unknown)
-        return method(node)
+        if type(node) is ast.Name:
+            return self.lookup(node.id, node)
+        method: Callable[[ast.expr], Value] | None = self.expressions.get(type(node))
+        return self.unknown(node) if method is None else method(node)
 
     def _Constant(self, node: ast.Constant) -> Value:
-        value = Value("const", node, self.frame, data=node.value)
+        value = Value("const", node, self.frame, "", None, (), NO_KEYWORDS, node.value)
         value.cause = self.cause
         return value
-
-    def _Name(self, node: ast.Name) -> Value:
-        return self.lookup(node.id, node)
 
     def _Attribute(self, node: ast.Attribute) -> Value:
         return self.attribute(self.evaluate(node.value), node.attr, node)
@@ -151,7 +151,7 @@ class Expressions(Names):
         return self.operate(type(node.op).__name__, (self.evaluate(node.operand),), node)
 
     def _Compare(self, node: ast.Compare) -> Value:
-        operands = [self.evaluate(operand) for operand in (node.left, *node.comparators)]
+        operands = [self.evaluate(node.left), *map(self.evaluate, node.comparators)]
         name = type(node.ops[0]).__name__
         if len(operands) > 2:
             return self.make("binop", node, name, args=operands)
@@ -187,6 +187,8 @@ class Expressions(Names):
         return self.make("binop", node, name, args=operands)
 
     def _fold(self, name: str, operands: Sequence[Value], node: Node) -> Value | None:
+        if operands[0].op not in _FOLDED or operands[-1].op not in _FOLDED:
+            return None
         results = []
         for chosen in product(*map(options, operands)):
             data = [value.data for value in chosen if value.op == "const"]
@@ -271,8 +273,11 @@ class Expressions(Names):
     def function(self, node: ast.Lambda | ast.FunctionDef | ast.AsyncFunctionDef, name: str) -> Value:
         """A default that is a variable is read now, since it may change; the others wait until they are needed."""
         given = (*node.args.defaults, *node.args.kw_defaults)
-        defaults: dict[ast.expr, Value] = {each: self.evaluate(each) for each in given if type(each) is ast.Name}
-        return Value("func", node, self.frame, name, data=Function(self.frame.scope, defaults))
+        state = Function(self.frame.scope)
+        for each in given:
+            if type(each) is ast.Name:
+                state.defaults[each] = self.evaluate(each)
+        return Value("func", node, self.frame, name, data=state)
 
     def default(self, function: Value, expression: ast.expr) -> Value:
         known: dict[ast.expr, Value] = function.data.defaults

@@ -10,22 +10,26 @@ from typing import NamedTuple
 
 from leakguard.lint.flow.libraries import CUSTOMARY, library_of, star_export
 from leakguard.lint.flow.state import State
-from leakguard.lint.flow.values import Frame, Node, Scope, Value, latest, options, reach
+from leakguard.lint.flow.values import NO_KEYWORDS, Frame, Node, Scope, Value, latest
 
 Defining = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
-class Function(NamedTuple):
-    scope: Scope
-    defaults: dict[ast.expr, Value]  # those evaluated so far
-    owner: Value | None = None  # the class that defines it
-    kind: str = ""  # "staticmethod", "classmethod" or "property"
+class Function:
+    __slots__ = ("defaults", "kind", "owner", "scope")
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.defaults: dict[ast.expr, Value] = {}  # those evaluated so far
+        self.owner: Value | None = None  # the class that defines it
+        self.kind = ""  # "staticmethod", "classmethod" or "property"
 
 
 class Class(NamedTuple):
     scope: Scope
     bases: Sequence[Value]
     fields: Sequence[str]
+    lineage: list[Value]  # itself, then its bases, in the order that attributes are looked up
 
 
 class Object(NamedTuple):
@@ -38,9 +42,16 @@ class Module(NamedTuple):
     path: str
 
 
-def lineage(kind: Value | None) -> Iterator[Value]:
-    """A class, then its bases, in the order that attributes are looked up."""
-    return reach(options(kind), lambda cls: cls.data.bases if cls.op == "class" else ())
+def lineage(kind: Value | None) -> Sequence[Value]:
+    return () if kind is None else kind.data.lineage
+
+
+def defined_in(classes: Sequence[Value], name: str) -> Value | None:
+    for cls in classes:
+        if cls.op == "class" and name in cls.data.scope:
+            found: Value = cls.data.scope[name]
+            return found
+    return None
 
 
 class Names(State, ABC):
@@ -67,7 +78,7 @@ class Names(State, ABC):
         scope: Scope | None = self.frame.scope
         while scope is not None:
             if value := scope.get(name) or (scope.stars and self._starred(scope, name, node)):
-                return self.current(value)
+                return value if value.successor is None and value.op != "lazy" else self.current(value)
             scope = scope.parent
         return self.ref(f"builtins.{name}" if hasattr(builtins, name) else CUSTOMARY.get(name, f".{name}"), node)
 
@@ -98,7 +109,7 @@ class Names(State, ABC):
         self.write(scope, name, value)
 
     def ref(self, dotted: str, node: Node) -> Value:
-        value = Value("ref", node, self.frame, dotted.rpartition(".")[2], data=dotted)
+        value = Value("ref", node, self.frame, dotted.rpartition(".")[2], None, (), NO_KEYWORDS, dotted)
         value.lib = library_of(dotted)
         return value
 
@@ -162,9 +173,8 @@ class Names(State, ABC):
         inner = self.modules.resolve(os.path.join(folder, "__init__.py"), name, 1)
         return self.module(inner, node) if inner else None
 
-    def inherited(self, classes: Iterator[Value], name: str, receiver: Value, node: Node) -> Value | None:
-        scopes = (cls.data.scope for cls in classes if cls.op == "class")
-        found: Value | None = next((scope[name] for scope in scopes if name in scope), None)
+    def inherited(self, classes: Sequence[Value], name: str, receiver: Value, node: Node) -> Value | None:
+        found = defined_in(classes, name)
         if found is None or found.op != "func":
             return None if found is None else self.current(found)
         kind = found.data.kind

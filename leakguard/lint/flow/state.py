@@ -21,6 +21,9 @@ class Modules(Protocol):
     def is_framework(self, path: str, name: str) -> bool:
         """Whether this class is too large to follow from other files."""
 
+    def is_used(self, path: str, name: str) -> bool:
+        """Whether another part of the file mentions this definition."""
+
 
 class State:
     def __init__(self, modules: Modules, source: Source) -> None:
@@ -37,7 +40,12 @@ class State:
         self.loops = 0
         self.fuel = 0
         self.network: Value | None = None  # the outermost network being applied
+        self.expressions, self.statements = self.handlers(ast.expr), self.handlers(ast.stmt)
         self._journal: list[tuple[dict[str, Value], str, Value | None]] | None = None
+
+    def handlers(self, kinds: type[ast.AST]) -> dict[type, Callable[[Any], Any]]:
+        """The method for each kind of node that has one: `_Call` for `ast.Call`."""
+        return {kind: found for kind in kinds.__subclasses__() if (found := getattr(self, f"_{kind.__name__}", None))}
 
     def make(
         self,
@@ -54,7 +62,7 @@ class State:
         return value
 
     def const(self, data: object, node: Node, weak: bool = False) -> Value:
-        value = Value("const", node, self.frame, data=data)
+        value = Value("const", node, self.frame, "", None, (), NO_KEYWORDS, data)
         value.weak = weak
         return value
 
@@ -63,6 +71,8 @@ class State:
 
     def either(self, values: Iterable[Value], node: Node) -> Value:
         distinct: dict[object, Value] = {}
+        if len(values := list(values)) == 1 and values[0].op != "phi":
+            return values[0]
         for value in values:
             for option in options(value):
                 distinct.setdefault((type(option.data), option.data) if option.op == "const" else option, option)

@@ -2,13 +2,13 @@
 
 import ast
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from leakguard.lint.flow.expressions import MAX_ITEMS, Expressions, truth
 from leakguard.lint.flow.names import Class, Defining
-from leakguard.lint.flow.values import Frame, Node, Scope, Value, constant, latest, options
+from leakguard.lint.flow.values import Frame, Node, Scope, Value, constant, latest, options, reach
 
 MAX_UNROLLED = 16
 _BUILDS_LAYERS = r"return_sequences|Conv|LSTM|GRU|RNN"
@@ -21,7 +21,7 @@ class Statements(Expressions):
         """Run a block, and return whether control can reach its end."""
         for statement in statements:
             self.fuel -= 1
-            method: Callable[[ast.stmt], bool | None] | None = getattr(self, "_" + type(statement).__name__, None)
+            method = self.statements.get(type(statement))
             if method is not None and method(statement) is False:
                 return False
         return True
@@ -261,14 +261,15 @@ class Statements(Expressions):
             if name in ("setter", "overload"):
                 return None
             if name in ("staticmethod", "classmethod", "property", "cached_property"):
-                function.data = function.data._replace(kind=name.removeprefix("cached_"))
+                function.data.kind = name.removeprefix("cached_")
         return function
 
     def _class(self, node: ast.ClassDef) -> Value:
         outer, scope = self.frame, Scope(self.frame.scope)
         bases = [option for base in node.bases for option in options(self.evaluate(base))]
         fields = [s.target.id for s in node.body if isinstance(s, ast.AnnAssign) and isinstance(s.target, ast.Name)]
-        cls = Value("class", node, outer, node.name, data=Class(scope, bases, fields))
+        cls = Value("class", node, outer, node.name, data=Class(scope, bases, fields, []))
+        cls.data.lineage.extend(reach((cls,), lambda each: each.data.bases if each.op == "class" else ()))
         self.frame, before = Frame(outer.source, scope), len(self.definitions)
         self.frame.root = outer.root
         try:
@@ -277,7 +278,7 @@ class Statements(Expressions):
             self.frame = outer
         for member in self.definitions[before:]:
             if member.op == "func" and member.data.scope is scope:
-                member.data = member.data._replace(scope=outer.scope, owner=cls)
+                member.data.scope, member.data.owner = outer.scope, cls
         return cls
 
 

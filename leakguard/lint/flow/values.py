@@ -2,17 +2,30 @@
 
 import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cache
 from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from leakguard.lint.source import Place, Source
 
 Node = ast.expr | ast.stmt | ast.arg
 Definition = tuple[str, int]  # a function or class: its file and line
 NO_KEYWORDS: Mapping[str, "Value"] = MappingProxyType({})
-# For questions that recurse through the graph: `a = a + a`, repeated, has exponentially many paths.
-remembered = lru_cache(maxsize=256)
+Question = TypeVar("Question", bound=Callable[..., Any])
+_memories: list[Callable[[], None]] = []
+
+
+def remembered(question: Question) -> Question:
+    """For questions about a finished graph: rules repeat them, and each `a = a + a` doubles its paths."""
+    asked = cache(question)
+    _memories.append(asked.cache_clear)
+    return cast(Question, asked)
+
+
+def forget() -> None:
+    """Let go of the graphs that were asked about."""
+    for clear in _memories:
+        clear()
 
 
 class Scope(dict[str, "Value"]):
@@ -122,7 +135,8 @@ class Value:
 
     @property
     def inputs(self) -> list["Value"]:
-        return [*((self.base,) if self.base else ()), *self.args, *self.kwargs.values()]
+        given = [*self.args, *self.kwargs.values()] if self.kwargs else [*self.args]
+        return given if self.base is None else [self.base, *given]
 
     @property
     def subject(self) -> "Value | None":

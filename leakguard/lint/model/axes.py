@@ -57,7 +57,7 @@ class Axes(dict[Value, Axis | None]):
             elif use and use.input is not None and use.input not in self and self._is_sequential(use.layer):
                 self[use.input] = Axis(frozenset((use.input,)), assumed=True)
                 self[value] = self._layer(use)
-            elif any(part in self for part in value.inputs):
+            elif not self.keys().isdisjoint(value.inputs):
                 self[value] = self._layer(use) if use and use.input is not None else self._operation(value)
 
     @staticmethod

@@ -14,14 +14,14 @@ from leakguard.lint.model.layers import Use, is_keras, setting
 from leakguard.lint.model.program import Program
 from leakguard.lint.rule import Change, Hit, Sign
 
-_BY_POSITION = Sign("LSTM GRU RNN", r"\((?:[^(),=]++,){6}[^(),=]++[,)]|(?:LSTM|GRU|RNN)\(\*\w")
+_BY_POSITION = Sign("LSTM GRU RNN", near=r"\((?:[^(),=]++,){6}[^(),=]++[,)]|(?:LSTM|GRU|RNN)\(\*\w")
 _COUNTS_DOWN = r"flip|revers|::\s*-1|,\s*-1\s*,\s*-1\s*\)|-\s*[a-z]\s*(?:-\s*1\s*)?[],:]"
 BIDIRECTIONAL = [[Sign("*bidirectional*")], [_BY_POSITION]]
 REVERSED = [
     [Sign("go_backwards")],
     [
         Sign("*lstm* *rnn* gru* *gru *_gru* grucell cell cells cell_* *_cell"),
-        Sign("forward call *flip* *revers* range", _COUNTS_DOWN),
+        Sign("forward call *flip* *revers* range", near=_COUNTS_DOWN),
     ],
 ]
 _SETTLE_IT = "write the flag as a constant, or `leakguard audit` the trained model and add an ignore comment here"

@@ -21,6 +21,9 @@ _TAKES_X_THEN_Y = (
 _HAVE_TRANSFORMERS = listed("sklearn darts sktime dask_ml cuml feature_engine category_encoders")
 _TRANSFORMERS = listed("Scaler Imputer Normalization PCA Transformer Discretizer SelectKBest SVD FastICA TargetEncoder")
 _CALLED_SO = frozenset(listed("scaler scalers scalar sc imputer normalizer normaliser normalization pca discretizer"))
+TRANSFORMER_WORDS = " ".join(
+    (*(f"*{end}" for end in _TRANSFORMERS), *(f"*{word}*" for word in _CALLED_SO - {"sc"}), "sc sc_* *_sc")
+)
 _SCORES_A_MODEL = ("cross_val_score", "cross_validate", "cross_val_predict", "learning_curve")
 
 

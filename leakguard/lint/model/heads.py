@@ -117,7 +117,7 @@ def forecasts_each_step(program: Program, result: Value, source: Value | None) -
     if head.targets is not None:
         return head
     is_part = head.model is not None and re.search(_PART_OF_A_MODEL, head.model.name)
-    horizon = any(re.search(_HORIZON_MODEL, text) for text in program.texts)
+    horizon = any(source.shows(_HORIZON_MODEL) for source in program.sources)
     return head if _ends_in_a_head(head.output) and not is_part and not horizon else None
 
 

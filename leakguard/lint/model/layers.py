@@ -26,8 +26,10 @@ GLOBAL_POOLING = listed(
 )
 DENSE = ("Dense", "Linear", "LazyLinear", "dense", "linear", "fully_connected")
 PADDING = ("pad", "ZeroPadding1D", "ConstantPad1d", "ZeroPad1d", "ReflectionPad1d", "ReplicationPad1d")
-MODEL_WORDS = (
-    "nn torch keras tf layers Module Layer Model Sequential Lambda"  # one is in any code that builds a network
+# One of these is in any code where a tensor's time axis can be known.
+NETWORK_WORDS = (
+    *listed("forward call Sequential Input placeholder Bidirectional Conv1D"),
+    *(*KERAS_RECURRENT, *TF1_RECURRENT, *TF1_BIDIRECTIONAL, *KERAS_ATTENTION, *TORCH_ATTENTION, *TORCH_CONVOLUTION),
 )
 
 # Where a parameter stands when passed by position.

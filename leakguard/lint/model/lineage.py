@@ -36,6 +36,7 @@ def is_statistic(value: Value, depth: int = 0) -> bool:
     return depth < 12 and bool(parts) and all(is_statistic(part, depth + 1) for part in parts)
 
 
+@remembered
 def sources(value: Value) -> list[Value]:
     """The values whose rows this one's rows come from: one step up the data, never into keys or settings."""
     op = value.op

@@ -7,6 +7,7 @@ from leakguard.lint.flow.values import Value, reach
 from leakguard.lint.model.axes import Axes
 from leakguard.lint.model.layers import Use, use_of
 from leakguard.lint.model.windows import Window, find_windows
+from leakguard.lint.source import Source
 
 
 class Program:
@@ -40,6 +41,6 @@ class Program:
         return find_windows(self.values)
 
     @cached_property
-    def texts(self) -> list[str]:
-        """The text of each file that took part."""
-        return [source.text for source in dict.fromkeys(value.frame.source for value in self.values)]
+    def sources(self) -> set[Source]:
+        """The files that took part."""
+        return {value.frame.source for value in self.values}

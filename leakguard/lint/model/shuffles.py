@@ -6,8 +6,10 @@ from leakguard.lint.flow.values import Value, reach
 from leakguard.lint.model.lineage import sources
 from leakguard.lint.model.splits import split_at
 from leakguard.lint.model.words import HELD_OUT, TRAIN, says
+from leakguard.lint.rule import Sign
 
 SHUFFLES = ("shuffle", "permutation", "randperm", "sample", "choice", "rand")
+SHUFFLE_SIGN = Sign(" ".join(SHUFFLES), r"(?<!torch\.rand)(?<!sample)\(|(?<=sample)\([^)]*[,=(]")
 
 
 def split_after(call: Value) -> Value | None:

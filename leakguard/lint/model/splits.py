@@ -1,10 +1,9 @@
 """Where data is split into training and held-out parts, and whether a value is one such part."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from leakguard.lint.flow.values import Value, constant, options, reach
+from leakguard.lint.flow.values import Value, constant, options, reach, remembered
 from leakguard.lint.model.arithmetic import linear, steps
 from leakguard.lint.model.estimators import FITS
 from leakguard.lint.model.keys import is_everything, parts_of, picked_columns
@@ -17,17 +16,17 @@ SPLITTERS = ("train_test_split", "temporal_train_test_split", "random_split", "s
 SCORERS = ("cross_val_score", "cross_validate", "cross_val_predict")
 _ROLES = listed("train test valid split cutoff border boundary holdout entrain apprent treino 训练 测试")
 _SHORT_ROLES = listed("val vali tr te trn tst cut")
-_ROLE = rf"(?:{'|'.join(_ROLES)}|(?<![a-z])(?:{'|'.join(_SHORT_ROLES)})(?![a-z]))"
 _TAKES_ROWS = r"\[|split|head|tail|query|filter|sample|subset|take|read_|load"
 SPLITS = (
     Sign(
         " ".join([f"*{role}*" for role in _ROLES] + [f"{role} {role}_* *_{role} *_{role}_*" for role in _SHORT_ROLES]),
-        rf"(?i){_ROLE}(?:[^=\n(]*+=[^=\n][^\n]*?(?:{_TAKES_ROWS})|[^][\n(]*+])|_split|(?:split|fold)\(|cross_val|concat\w*\(.*test",
+        rf"[^=\n(]*+=[^=\n][^\n]*?(?i:{_TAKES_ROWS})|[^][\n(]*+]",
     ),
-    Sign("fit", r"fit\(\s*\w+\[\s*:"),
-    Sign("*train*", r"(?is)train\w*(?:\.append\(|\s*[,=]).*test\w*(?:\.append\(|\s*[,=])"),
-    Sign("int", r"int\(.*\*"),  # a share of the rows
-    Sign("to_csv to_parquet cross_val_score cross_validate cross_val_predict"),
+    Sign(" ".join((*SPLITTERS, *SCORERS, "*Split *Fold validation_split to_csv to_parquet"))),
+    Sign("*concat*", r"\(.*(?i:test)"),
+    Sign("fit", r"\(\s*\w+\[\s*:"),
+    Sign("*test*", r"\.append\(|\s*[,=]", r"(?i)train\w*+(?:\.append\(|\s*+[,=])"),
+    Sign("int", r"\(.*\*"),  # a share of the rows
 )
 _TRAINS = r"(?i)train|entrain|apprent|treino|训练|(?<![a-z])trn?(?![a-z])"
 _OR_SCORES = r"|split|error|rmse|mae|score|evaluat"
@@ -40,6 +39,7 @@ class Split(NamedTuple):
     roles: frozenset[str]  # "train", "validation", "test": what the parts are called
 
 
+@remembered
 def _named_roles(names: tuple[str, ...]) -> frozenset[str]:
     meanings = (("train", TRAIN), ("validation", VALIDATION), ("test", TEST))
     return frozenset(role for role, meaning in meanings if says(names, meaning))
@@ -68,6 +68,7 @@ def table_of(index: Value) -> Value:
     return base
 
 
+@remembered
 def row_cut(value: Value) -> Value | None:
     """The slice, mask or positions with which the value keeps only some rows."""
     if value.is_call("head", "tail", "query", "filter", "take", "skip", "sample", "Subset", "truncate", "slice"):
@@ -88,6 +89,7 @@ def row_cut(value: Value) -> Value | None:
     return None if steps(linear(rows)) and not _named_roles(rows.names) else rows
 
 
+@remembered
 def split_at(value: Value) -> Split | None:
     """The split that this call or cut makes, if it makes one."""
     if value.is_call(*SPLITTERS, *SCORERS):
@@ -103,7 +105,7 @@ def split_at(value: Value) -> Split | None:
         return None
     roles, table = _first_roles(value), table_of(value)
     beside = _TRAINS + _OR_SCORES * ("test" in roles)
-    if roles and "train" not in roles and not re.search(beside, value.frame.source.text):
+    if roles and "train" not in roles and not value.frame.source.shows(beside):
         return None  # valid rows, a value, or the window that a server predicts from
     if roles and roles != _named_roles(table.names[:1]):
         return Split(value, roles)
@@ -154,6 +156,7 @@ def parts_behind(value: Value) -> frozenset[str]:
     return frozenset().union(*map(_part, walk))
 
 
+@remembered
 def _part(value: Value) -> frozenset[str]:
     if value.op == "index" and value.base is not None and value.base.is_call(*SPLITTERS, "split"):
         by_position = ("test" if constant(value.args[0], 0) % 2 else "train",) * (value.base.name != "split")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, members, reach
-from leakguard.lint.model.estimators import is_transformer
+from leakguard.lint.model.estimators import TRANSFORMER_WORDS, is_transformer
 from leakguard.lint.model.lineage import STATISTICS, TAKE_AN_AXIS, is_statistic, sources
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.words import says
@@ -15,13 +15,13 @@ _SCALING = listed(
     "scale minmax_scale robust_scale maxabs_scale zscore quantile_transform power_transform winsorize qcut"
 )
 _FITTING = listed("fit fit_transform adapt")
-NUMERIC = Sign("np numpy pd pl torch tf df X mean std median fit fit_transform *series* *price*")  # not any min or max
-SIGNS = (
-    Sign(" ".join(STATISTICS), r"[\w)\]]\s*(?:/|-)=?\s*[\w(]|fill|clip|transform|map"),
-    Sign(
-        " ".join((*_SCALING, *_FITTING)),
-        r"(?i)scal|zscore|transform|imput|pca|adapt|winsor|qcut|norm|sc\w?\.fit|select|svd",
-    ),
+_NOT_OF_TWO_NUMBERS = r"(?<![^.]m(?:in|ax))\(|\((?!(?:[^(),]|\([^()]*+\))*+,)"  # as the built-in max(a, 0) is
+_NUMERIC = Sign("np numpy pd pl torch tf df X mean std median fit fit_transform *series* *price*", common=True)
+TRIGGERS = (
+    (Sign(" ".join(STATISTICS), _NOT_OF_TWO_NUMBERS), _NUMERIC),
+    (Sign("transform", r"\(\s*['\"]"), Sign("groupby")),
+    (Sign(" ".join(_SCALING), r"\("),),
+    (Sign(" ".join(_FITTING), r"\("), Sign(TRANSFORMER_WORDS)),
 )
 _MOMENTS = frozenset(listed("date datetime timestamp ts ds time floor normalize grouper"))
 _MOVING = listed("rolling expanding ewm resample")

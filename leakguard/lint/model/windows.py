@@ -14,7 +14,7 @@ from leakguard.lint.rule import Sign
 GENERATORS = ("timeseries_dataset_from_array", "TimeseriesGenerator")
 # As in x[i : i + n] and x[start:end].
 MOVING_SLICE = r"\[(?:\s*:\s*,)?[\s(]*+(\w++)[^]\n:]*+:[^]\n]*\b\1\b|\[\s*\w+\s*:\s*\w*end|\[\s*\w*start\w*\s*:\s*\w"
-LABEL_SIGN = Sign("y ys Y y_* *_y *target* *label* *future* *horizon* trainY dataY __getitem__")
+LABEL_SIGN = Sign("y ys Y y_* *_y *target* *label* *future* *horizon* trainY dataY __getitem__", common=True)
 Kind = Literal["shifted", "after", "inside", "single"]
 LABEL = {
     "shifted": "targets are the inputs shifted ahead, one for each step",
