@@ -37,7 +37,13 @@ from leakguard.lint.rule import Hit, Rule, Sign
 
 HELP = "stop and select on a validation period that ends before the test period starts"
 SELECTS = "EarlyStopping ModelCheckpoint early_stopping early_stopping_rounds save state_dict"
-TRIGGERS = [[Sign(SELECTS), Sign("*test*"), Sign("fit train *epoch* *loss*", common=True)]]
+TRIGGERS = [
+    [
+        Sign(SELECTS),
+        Sign("*test* te *_te tst *_tst *holdout* oos *_oos *测试*"),
+        Sign("fit train *epoch* *loss*", common=True),
+    ]
+]
 RULE = Rule("LG304", "test-selects-model", "warning", HELP, TRIGGERS)
 
 

@@ -7,17 +7,15 @@ from typing import NamedTuple
 MAX_LINE = 500
 MAX_METHODS = 30  # a class with more is a framework of its own, and is followed only from its own file
 
-# Comments, docstrings and messages are dropped. The group keeps strings of up to three words.
-_PROSE = (
-    r"""(?=[#"'])(?:#[^\n]*+|\"\"\"(?:[^"\\]++|\\[\s\S]|"(?!""))*+\"\"\"|'''(?:[^'\\]++|\\[\s\S]|'(?!''))*+'''"""
-    r"""|("[^"\\\n ]*+(?: [^"\\\n ]*+){0,2}"|'[^'\\\n ]*+(?: [^'\\\n ]*+){0,2}')"""
-    r"""|"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')"""
+# A run of code, with its strings of up to three words; then the comment, docstring or message that ends it.
+_CODE = (
+    r"""((?:[^#"']++|"(?!"")[^"\\\n ]*+(?: [^"\\\n ]*+){0,2}"|'(?!'')[^'\\\n ]*+(?: [^'\\\n ]*+){0,2}')*+)"""
+    r"""(?:#.*|\"\"\"(?:[^"\\]++|\\[\s\S]|"(?!""))*+\"\"\"|'''(?:[^'\\]++|\\[\s\S]|'(?!''))*+'''"""
+    r"""|"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|.|\Z)"""
 )
 _TOP_LEVEL = r"\n(?=[^\s)\]}])"
 _DEFINES = r"(?:async +)?(def|class) +(\w+)"
-_NAMED_ONLY = (
-    r"""__all__ *=[^])]*|(?:from +[\w.]+ +)?import +(?:\([^)]*|.*)|["'][A-Z][\w.]*["']"""  # naming is not using
-)
+_NAMED_ONLY = r"__all__ *=[^])]*|(?:from +[\w.]+ +)?import +(?:\([^)]*|.*)"  # naming is not using
 _ASSIGNS = r"(?m)^[ \t]*+([\w, .]++)(?::[^=\n]*+|\[[^\n=]*\] *)?=(?!.*,$)"
 _SPACES = bytes(c if c > 127 or chr(c).isalnum() or c == 95 else 32 for c in range(256))
 
@@ -41,7 +39,7 @@ def _words(code: str) -> set[bytes]:
 
 
 def outline(text: str) -> Outline:
-    code = "".join(filter(None, re.split(_PROSE, text)))
+    code = "".join(re.findall(_CODE, text))
     if max(map(len, code.split("\n"))) > MAX_LINE:  # patterns look along a line
         code = re.sub(rf"(.{{{MAX_LINE}}}\w{{0,99}})", "\\1\n ", code)
     found, rest, defines = Outline([], set(), set(), "import *" in code), [], re.compile(_DEFINES).match
@@ -60,7 +58,8 @@ def outline(text: str) -> Outline:
     remainder = "\n".join(rest)
     assigned = _words(" ".join(re.findall(_ASSIGNS, remainder))) - {b"__all__"}
     found.blocks.append(Block("script", list(assigned), remainder, _words(re.sub(_NAMED_ONLY, "", remainder))))
-    found.used.update(*(block.words.difference(block.names) for block in found.blocks))
+    for each in found.blocks:
+        found.used.update(each.words.difference(each.names) if each.kind in ("function", "class") else each.words)
     return found
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from leakguard.lint.cache import Cache
@@ -124,27 +124,29 @@ class Project:
     def with_importers(self, paths: Iterable[str]) -> list[str]:
         """The files, then all that import them, nearest first."""
         found = list(paths)
-        return found if len(found) == len(self.files) else _closure(found, self.importers)
+        return found if len(found) == len(self.files) else list(_closure(found, self.importers))
 
-    def with_imports(self, paths: Iterable[str]) -> list[str]:
+    def with_imports(self, paths: Iterable[str]) -> Iterator[str]:
         return _closure(list(paths), self.imports)
 
 
-def _closure(found: list[str], step: Callable[[str], Iterable[str]]) -> list[str]:
+def _closure(found: list[str], step: Callable[[str], Iterable[str]]) -> Iterator[str]:
     seen = set(found)
     for path in found:
+        yield path
         fresh = [each for each in step(path) if each not in seen]
         seen.update(fresh)
         found += fresh
-    return found
 
 
 def _imported_names(text: str) -> str:
     names = []
     for match in re.finditer(_IMPORT, text):
         before = text[max(match.start() - 300, 0) : match.start()].rpartition("\n")[2]
+        if (origin := re.search(_FROM, before)) and origin[1].partition(".")[0] in KNOWN:
+            continue
         listed = re.findall(r"(?:^|[,(])[\s\\]*([\w.]+)", re.sub(r"#.*", "", match[1] or match[2]))
-        if origin := re.search(_FROM, before):
+        if origin:
             names += [origin[1], *(origin[1] + "." * (not origin[1].endswith(".")) + name for name in listed)]
         elif match[2] or not before.strip() or before.rstrip().endswith((":", ";")):
             names += listed

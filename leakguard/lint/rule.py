@@ -34,7 +34,10 @@ class Hit(NamedTuple):
 
 
 class Sign(NamedTuple):
-    """Something in the text of a definition: one of these words, where * is any start or end."""
+    """Something in the text of a definition: one of these words, where * is any start or end.
+
+    A word with * and no capitals matches in any letter case.
+    """
 
     words: str
     then: str = ""  # a pattern that must follow the word
@@ -47,7 +50,7 @@ class Rule(NamedTuple):
     name: str
     severity: Severity
     help: str
-    triggers: Sequence[Sequence[Sign]]  # code is read only if it shows every sign of one of these
+    triggers: Sequence[Sequence[Sign]]  # each starts with the names of the calls that the rule objects to: see `plan`
     default: bool = True
     scope: str = "data"  # "data" and "model" rules hold in forecasting code only, "any" rules everywhere
     family: str = ""  # rules of one family give at most one finding for a call

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import leakguard
+from leakguard.lint import plan
 from leakguard.lint.plan import Plan
 from leakguard.lint.rule import all_rules
 
@@ -50,6 +51,8 @@ def test_findings_are_the_marked_ones(case):
 
 def test_trigger_words_change_no_finding(case, monkeypatch):
     planned = found()
+    monkeypatch.setattr(plan, "SMALL", 0)
+    assert found() == planned
     monkeypatch.setattr(Plan, "rules_for", lambda *_: all_rules())
     monkeypatch.setattr(Plan, "explores", lambda *_: True)
     assert found() == planned

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from leakguard.lint.flow.values import Value, constant, reach, remembered
+from leakguard.lint.flow.values import Value, constant, reach
 from leakguard.lint.model.estimators import TRANSFORMS, is_metric, is_model_call, role_of
 from leakguard.lint.model.keys import ANY, Selection, matches, picked_columns, selection
 from leakguard.lint.model.lineage import ACCESSORS, CUTS_PAIRS, DESCRIBES
@@ -150,7 +150,6 @@ def _is_named_features(carried: Carried) -> bool:
     return value.op not in ("phi", "store", "item") and value.name != "tuple" and says(names, FEATURES)
 
 
-@remembered
 def fate(start: Value) -> Fate:
     reached: dict[Value, Carried] = {}
     roles: dict[str, Carried] = {}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, options, reach, remembered
 from leakguard.lint.model.arithmetic import linear, steps
-from leakguard.lint.model.estimators import FITS
+from leakguard.lint.model.estimators import FITS, SAVES
 from leakguard.lint.model.keys import is_everything, parts_of, picked_columns
 from leakguard.lint.model.lineage import STATISTICS, sources
 from leakguard.lint.model.words import HELD_OUT, TEST, TRAIN, VALIDATION, says
@@ -20,13 +20,13 @@ _TAKES_ROWS = r"\[|split|head|tail|query|filter|sample|subset|take|read_|load"
 SPLITS = (
     Sign(
         " ".join([f"*{role}*" for role in _ROLES] + [f"{role} {role}_* *_{role} *_{role}_*" for role in _SHORT_ROLES]),
-        rf"[^=\n(]*+=[^=\n][^\n]*?(?i:{_TAKES_ROWS})|[^][\n(]*+]",
+        rf"[^=\n(]*+=[^=\n][^\n]*?(?:\(\n.*?)?(?i:{_TAKES_ROWS})|[^][\n(]*+]",
     ),
-    Sign(" ".join((*SPLITTERS, *SCORERS, "*Split *Fold validation_split to_csv to_parquet"))),
+    Sign(" ".join((*SPLITTERS, *SCORERS, *SAVES, "*Split *Fold validation_split"))),
     Sign("*concat*", r"\(.*(?i:test)"),
     Sign("fit", r"\(\s*\w+\[\s*:"),
-    Sign("*test*", r"\.append\(|\s*[,=]", r"(?i)train\w*+(?:\.append\(|\s*+[,=])"),
-    Sign("int", r"\(.*\*"),  # a share of the rows
+    Sign("*test* te *_te", r"\.append\(|\s*[,=)]", r"(?i)(?:train\w*+|tr)(?:\.append\(|\s*+[,=])"),
+    Sign("int round floor ceil", r"\(.*\*"),  # a share of the rows
 )
 _TRAINS = r"(?i)train|entrain|apprent|treino|训练|(?<![a-z])trn?(?![a-z])"
 _OR_SCORES = r"|split|error|rmse|mae|score|evaluat"
