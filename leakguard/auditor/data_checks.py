@@ -2,8 +2,9 @@
 
 from leakguard.auditor.data.copies import LEAST_ROWS
 from leakguard.auditor.options import Options
+from leakguard.auditor.probes.predictable import LEAST_FITTED
 from leakguard.auditor.probes.split import probe_split
-from leakguard.auditor.probes.window import LEAST_FITTED, WindowProbe
+from leakguard.auditor.probes.window import WindowProbe
 from leakguard.auditor.result import AuditReport
 from leakguard.auditor.setting import Setting
 
@@ -36,6 +37,8 @@ def check_window(setting: Setting, options: Options, report: AuditReport) -> Non
             report.undecided.append(
                 "The targets are constant, so a leak in the windows could not show. Pass --data in which they vary."
             )
+    elif probe.doubt:
+        report.undecided.append(probe.doubt)
     elif not finding or finding.severity == "warning":
         rebuilt = ", and no other input rebuilds it" if count >= LEAST_FITTED else ""
         report.checked.append(f"Window: in {count:,} windows, no input copies the target{rebuilt}.")

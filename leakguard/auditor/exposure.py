@@ -6,7 +6,6 @@ import numpy as np
 
 from leakguard.auditor.arrays import Array, Batch, size
 from leakguard.auditor.data import roles
-from leakguard.auditor.result import Influence
 from leakguard.errors import LeakguardError, suggestion
 
 STYLES = ("other", "above", "below")
@@ -20,7 +19,7 @@ class Exposure:
     open: dict[str, Array]
     declared: tuple[str, ...] = ()
     assumed: set[str] = field(default_factory=set)  # covariates beside a decoder, which are left as they are
-    maps: dict[object, Influence] = field(default_factory=dict)  # those measured so far
+    maps: dict[object, tuple[Array, Array]] = field(default_factory=dict)  # the influence maps measured so far
 
     def mask(self, name: str, array: Array) -> Array:
         """In the shape of one step of one window."""
@@ -72,7 +71,8 @@ def replacements(pool: Batch, row: int, style: str, rng: np.random.Generator, *,
     `careful` leaves channels of whole numbers to other windows' values, since the model may index with them.
     """
     count = size(pool)
-    others = (row + 1 + np.arange(min(8, max(1, count - 1))) * max(1, (count - 1) // 8)) % count
+    later = [(row + step) % count for step in range(1, count)]  # a pool of few windows repeats them
+    others = [i for i in later if any(not np.array_equal(array[i], array[row]) for array in pool.values())][:8] or [row]
     result = {}
     for name, array in pool.items():
         values, own = array[np.roll(others, STYLES.index(style))], array[row]

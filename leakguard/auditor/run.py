@@ -93,7 +93,7 @@ def _examine(setting: Setting, options: Options, report: AuditReport) -> None:
     report.framework, report.layout = subject.model.framework, subject.layout
     report.outputs, report.reason = reading.kind, reading.reason
     report.assumption = " and ".join(filter(None, (reading.assumption, setting.assumption)))
-    report.undecided += filter(None, (reading.doubt, setting.doubt))
+    report.undecided += filter(None, (reading.doubt, *setting.doubts))
     report.shape = setting.pools[0][subject.main].shape[1:]
     report.source = windows.name if windows else "generated windows"
     report.notes += windows.notes if windows else []

@@ -6,12 +6,13 @@ import numpy as np
 
 from leakguard.auditor import scoring
 from leakguard.auditor.arrays import Array, pick, size, spread
+from leakguard.auditor.forecast import forecasts, relative_error
 from leakguard.auditor.options import Options
 from leakguard.auditor.probes.baselines import Baselines, baselines
 from leakguard.auditor.probes.truncation import Cutter, Tally
 from leakguard.auditor.progress import tracked
 from leakguard.auditor.result import METRIC_NAMES, AuditReport, Finding, Scores, Truncation, figure
-from leakguard.auditor.setting import Setting, forecasts, relative_error
+from leakguard.auditor.setting import Setting
 from leakguard.errors import LeakguardError
 
 

@@ -91,6 +91,10 @@ class Subject:
             raise LeakguardError("the model's outputs change their form from one call to the next") from error
         return {name: (np.concatenate(each) if ways > 1 else each[0])[:count] for name, each in split.items()}
 
+    def sample(self, pool: Batch) -> Batch:
+        """The outputs for a small batch of these windows."""
+        return self.run(resized(pool, self.small))
+
     def chunks(self, count: int) -> Iterator[Array]:
         """Indices below `count`, in batches of nearly equal size."""
         yield from np.array_split(np.arange(count), math.ceil(count / self.rows))

@@ -9,8 +9,9 @@ from leakguard.auditor.adapters.base import Model
 from leakguard.auditor.arrays import Array
 from leakguard.auditor.data import roles, table
 from leakguard.auditor.data.windows import Windows
+from leakguard.auditor.forecast import misfit
 from leakguard.auditor.options import Options
-from leakguard.auditor.setting import Setting, misfit, prepare
+from leakguard.auditor.setting import Setting, prepare
 from leakguard.errors import LeakguardError
 
 
@@ -31,7 +32,8 @@ def table_setting(model: Model, options: Options) -> Setting:
     due = _due(first, steps, len(columns))
     fits = {scale: cut(scale, due) for scale in ([options.scale] if options.scale else table.SCALES)}
     errors = {
-        scale: misfit(fit.subject, windows, options) if len(fits) > 1 else 0 for scale, (fit, windows) in fits.items()
+        scale: misfit(fit.subject, windows, _tried(fit, windows), options) if len(fits) > 1 else 0
+        for scale, (fit, windows) in fits.items()
     }
     scale = min(errors, key=lambda scale: errors[scale] * (0.8 if scale == "none" else 1))
     fit, windows = fits[scale]
@@ -39,10 +41,15 @@ def table_setting(model: Model, options: Options) -> Setting:
         chosen = "" if options.scale else ", which suits the model best (--scale sets another)"
         notes.append(f"Each column was put on the {scale} scale of the whole table{chosen}; scores are on that scale.")
     windows.notes += [*notes, "Every window of the table was scored, with any that the model was trained on."]
-    kind = None if first.reading.doubt else first.reading.kind
+    kind = None if first.reading.doubt and not first.reading.timing else first.reading.kind
     setting = prepare(fit, windows, replace(options, outputs=kind))
     setting.reading = replace(first.reading, timing=setting.reading.timing if kind else None)
     return setting
+
+
+def _tried(fit: feeding.Fit, windows: Windows) -> Array:
+    """The windows to compare scales on; neighbours, for a model that mixes them."""
+    return windows.stretches(256) if fit.subject.mixes else windows.sample(256)
 
 
 def _steps(model: Model, options: Options, rows: int) -> tuple[int, bool]:

@@ -245,8 +245,11 @@ def pooled_by_attention(m, x):
 
 HORIZON = {
     "last step": lambda: Net(lambda m, x: m.rnn(x)[0][:, -1], rnn=gru(bidirectional=True)),
-    "last few steps": lambda: Net(lambda m, x: m.rnn(x)[0][:, -12:], rnn=gru(bidirectional=True)),
-    "most of the steps": lambda: Net(lambda m, x: m.rnn(x)[0][:, -24:], rnn=gru(bidirectional=True)),
+    "last few steps, read forwards": lambda: after_gru(lambda m, h, x: h[:, -12:]),
+    "steps added after the window": lambda: Net(
+        lambda m, x: m.rnn(F.pad(x, (0, 0, 0, 8)))[0][:, -8:], rnn=gru(bidirectional=True)
+    ),
+    "last season, corrected": lambda: after_gru(lambda m, h, x: x[:, -6:, 0] + h[:, -1]),
     "as long as the window": lambda: Net(lambda m, x: m.head(m.rnn(x)[0][:, -1]), rnn=gru(), head=nn.Linear(6, STEPS)),
     "with attention weights": lambda: Net(
         pooled_by_attention, rnn=gru(bidirectional=True), score=nn.Linear(12, 1), head=nn.Linear(12, 4)
@@ -325,7 +328,7 @@ def test_a_forgotten_batch_first_mixes_the_batch():
     assert (finding.name, finding.layer) == ("mixes-batch", "rnn")
     assert "batch_first=True" in finding.help
     each = Net(lambda m, x: m.rnn(x)[0], rnn=gru(batch_first=False))
-    assert audit(each, input_shape=(STEPS, 2)).headline.endswith("assuming your code feeds it time first")
+    assert audit(each, input_shape=(STEPS, 2)).headline.endswith("time first (else pass --layout BTF)")
     assert [f.name for f in audit(each, input_shape=(STEPS, 2), layout="BTF").findings] == ["mixes-batch"]
 
 

@@ -28,11 +28,11 @@ class Cells:
 
     @cached_property
     def _standard(self) -> Array:
-        return _standardised(self.values.reshape(self.rows, -1))
+        return standardised(self.values.reshape(self.rows, -1))
 
     @cached_property
     def _ranked(self) -> Array:
-        return _standardised(_ranks(self.values.reshape(self.rows, -1)))
+        return standardised(_ranks(self.values.reshape(self.rows, -1)))
 
     def copies(self, column: Array, near: int, allowed: Array | None = None) -> Iterator[Copy]:
         """The cells that the column copies, those nearest to a step first. `allowed` is a mask of (steps, channels)."""
@@ -40,7 +40,7 @@ class Cells:
             return
         column, found = column.astype(np.float64), set[int]()
         for table, probe in ((self._standard, column[:, None]), (self._ranked, _ranks(column[:, None]))):
-            alike = np.abs(_standardised(probe)[:, 0] @ table) * (1 if allowed is None else allowed.ravel())
+            alike = np.abs(standardised(probe)[:, 0] @ table) * (1 if allowed is None else allowed.ravel())
             close = np.flatnonzero(alike >= max(alike.max() - 1e-3, 0.5))
             nearest = close[np.argsort(np.abs(close // self.channels - near), kind="stable")]
             found.update(nearest[:_CANDIDATES], close[np.argsort(-alike[close], kind="stable")[:4]])
@@ -64,7 +64,8 @@ class Cells:
         return False
 
 
-def _standardised(table: Array) -> Array:
+def standardised(table: Array) -> Array:
+    """Columns whose products are their correlations."""
     centred = table - table.mean(0, dtype=np.float64)
     norms = np.sqrt(np.einsum("ij,ij->j", centred, centred))
     centred /= np.where(norms > 0, norms, 1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leakguard.auditor.arrays import Array, by_channel
-from leakguard.auditor.data.copies import Cells, Copy, Rescaling, repeats
+from leakguard.auditor.data.copies import Cells, Copy, Rescaling, repeats, standardised
 from leakguard.auditor.data.runs import Overlap, lookup, run_hashes, step_hashes
 
 _MOST_SOUGHT = 24  # target channels; more are linked only if they come in the inputs' order
@@ -74,6 +74,15 @@ def _elsewhere(window: Array, y: Array) -> Link | None:
         if not own.any() and len(np.unique(owners[owners >= 0])) >= max(3, len(window) / 5):
             return Link(window.shape[1], None, [channel], [Rescaling(y[:, 0, 0], y[:, 0, 0])])
     return None
+
+
+def continues(window: Array, y: Array, step: int) -> bool:
+    """Does the first target go with the window's end, and more closely than with this step or the next?"""
+    if len(y) < 30:
+        return False
+    cells = by_channel(window)[:, [step, step + 1, -1]].reshape(len(y), -1)
+    alike = np.abs(standardised(y[:, 0, :1])[:, 0] @ standardised(cells)).reshape(3, -1).max(axis=1)
+    return bool(alike[2] > max(0.3, 3 / np.sqrt(len(y)), *alike[:2]))
 
 
 def presumed_link(window: Array, y: Array, start: int) -> Link | None:

@@ -10,6 +10,8 @@ from leakguard.auditor.probes.evidence import distance
 from leakguard.auditor.result import Influence
 from leakguard.auditor.subject import Subject
 
+_MOST_CELLS = 192  # along each side of a map
+
 
 def by_step(gap: Array, axis: int | None) -> Array:
     """The largest value for each window and step."""
@@ -41,43 +43,59 @@ def changes(
 
 
 def influence_map(
-    subject: Subject, exposure: Exposure, pool: Batch, inputs: tuple[str, ...], output: str, axis: int | None
-) -> Influence:
-    key = (inputs, output, axis, tuple(exposure.assumed))
-    if key not in exposure.maps:
-        exposure.maps[key] = _measured(subject, exposure, pool, inputs, output, axis)
-    return exposure.maps[key]
-
-
-def _measured(
-    subject: Subject, exposure: Exposure, pool: Batch, inputs: tuple[str, ...], output: str, axis: int | None
-) -> Influence:
+    subject: Subject, exposure: Exposure, pool: Batch, inputs: tuple[str, ...], output: str, axis: int | None,
+    *, steady: bool = False,
+) -> Influence:  # fmt: skip
+    """The mean over a window or two. A `steady` map is one to decide by, and takes more where windows are short."""
     length = pool[inputs[0]].shape[1]
-    columns = 24 if subject.mixes or subject.cost(length) > 1e9 else 192
-    starts = np.arange(0, length, -(-length // columns))
+    costly = subject.mixes or subject.cost(length) > 1e9
+    starts = np.arange(0, length, -(-length // (24 if costly else _MOST_CELLS)))
     groups = np.searchsorted(starts, np.arange(length), side="right") - 1 == np.arange(len(starts))[:, None]
-    rng, maps = np.random.default_rng(0), []
-    for row in (0, size(pool) // 2)[: 1 if columns < 192 else 2]:
-        other = replacements(pool, row, "other", rng)
-        maps.append(changes(subject, exposure, pick(pool, [row]), other, groups, inputs, output, axis).T)
-    outputs = spread(len(maps[0]), 192)
-    change = np.mean(maps, axis=0)[outputs]
-    return Influence(change, outputs, starts, np.zeros(change.shape, bool), length)
+    windows = 1 if costly else int(np.clip(400 // len(starts), 2, 16 if steady else 2))
+    maps = []
+    for row in (index * size(pool) // windows for index in range(windows)):
+        if (key := (inputs, output, axis or 1, tuple(exposure.assumed), row, costly)) not in exposure.maps:
+            other = replacements(pool, row, "other", np.random.default_rng(0))
+            change = changes(subject, exposure, pick(pool, [row]), other, groups, inputs, output, axis).T
+            exposure.maps[key] = spread(len(change), _MOST_CELLS), change[spread(len(change), _MOST_CELLS)]
+        outputs, change = exposure.maps[key]
+        maps.append(change)
+    return Influence(np.mean(maps, axis=0), outputs, starts, np.zeros(change.shape, bool), length)
 
 
-def on_diagonal(influence: Influence, issued: Array, slack: int) -> bool:
+def on_diagonal(influence: Influence, issued: Array) -> bool:
     """Does nearly every output lean most on the inputs around its own step?"""
-    live = influence.change.any(axis=1)
-    reach = max(2, influence.steps // 16) + slack + int(np.diff(influence.starts).max(initial=0)) - 1
+    live, change = influence.change.any(axis=1), _evened(influence.change)
+    reach = max(2, influence.steps // 16) + int(issued[0]) + int(np.diff(influence.starts).max(initial=0)) - 1
     band = (np.abs(influence.starts - issued[influence.outputs, None]) <= min(reach, influence.steps // 4))[live]
-    inside, outside = (np.where(part, influence.change[live], 0).max(axis=1) for part in (band, ~band))
+    inside, outside = (np.where(part, change[live], 0).max(axis=1) for part in (band, ~band))
     if live.sum() < 3 or (inside > outside).mean() < 0.8:
         return False
     hits = band.mean(axis=1)[inside > outside]  # a few outputs of a dense layer may well peak there by chance
     by_chance = math.log(math.comb(len(band), len(hits))) + np.log(hits).sum() > math.log(1e-4)
-    first = influence.change[0]  # a seasonal horizon lies on the diagonal too, but starts from the window's end
-    from_end = len(first) > 4 and first[-1] > max(0.15 * first.max(), 3 * np.median(first))
+    first = change[live][0]  # a seasonal horizon lies on the diagonal too, but starts from the window's end
+    from_end = len(first) > 4 and first[-1] >= max(0.15 * first.max(), 3 * np.median(first), outside[0])
     return not from_end and (not by_chance or bool((inside > 3 * outside).mean() >= 0.8))
+
+
+def follows_last_steps(influence: Influence, issued: Array) -> bool:
+    """Over the window's last steps, does the part of the output that moves keep pace with the step that is changed?"""
+    last = influence.starts >= issued[0]
+    change, steps, starts = _evened(influence.change[:, last]), issued[influence.outputs], influence.starts[last]
+    if last.sum() < 4 or not change.any(axis=0).all():
+        return False
+    centres = steps @ change**2 / (change**2).sum(axis=0)
+    if np.polyfit(starts, centres, 1)[0] < 0.4 or np.corrcoef(starts, centres)[0, 1] < 0.8:
+        return False
+    # A horizon may repeat the last season. It corrects that from the window's end, and not from the steps just ahead.
+    early = (len(change) + 1) // 2
+    ahead = np.searchsorted(starts, steps[:early], side="right").clip(max=len(starts) - 1)
+    return bool(max(change[:early, -1].mean(), 0.02) < 1.5 * change[np.arange(early), ahead].mean())
+
+
+def _evened(change: Array) -> Array:
+    """Each input step was changed by a chance amount, so each column is put on the scale of its own peak."""
+    return np.asarray(change / np.maximum(change.max(axis=0), 0.05 * change.max(initial=0) or 1))
 
 
 def looks_ahead(influence: Influence, issued: Array) -> Array:

@@ -1,6 +1,6 @@
 """The window probe: can a target be read, or rebuilt, from what the model is given?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,15 +8,15 @@ import numpy as np
 from leakguard.auditor.arrays import Array, Batch, spread
 from leakguard.auditor.data.copies import Cells, Copy, repeats
 from leakguard.auditor.data.link import Link
-from leakguard.auditor.data.runs import run_hashes, step_hashes
 from leakguard.auditor.exposure import Exposure
+from leakguard.auditor.probes.predictable import LEAST_FITTED, LinearFit, lively, recalled
 from leakguard.auditor.result import Finding
 from leakguard.auditor.timing import Timing, clocks
 
-LEAST_FITTED = 60  # windows
 _EXACT = 0.02  # a fit is exact when its error is below this share of the honest one
 _REBUILT = 0.05  # the same for a fit on other inputs, which may have been rounded
 _MOST_COLUMNS = 600
+_DROP = "Drop that feature or lag it. If it truly is known ahead, pass --known-future {}."
 
 
 @dataclass
@@ -30,19 +30,45 @@ class WindowProbe:
     columns: tuple[str, ...]
     allowed: int = 0
     stride: int | None = None  # of windows that are in order
+    doubt: str = field(default="", init=False)
 
     def run(self) -> Finding | None:
         last = self.y.shape[1] - 1
-        steps = dict.fromkeys((last, last // 2, 0) if self.timing else (0, last))
+        steps = list(dict.fromkeys((last, last // 2, 0) if self.timing else (0, last)))
+        unknown = np.array([channel for channel in range(self.y.shape[2]) if not self._known_ahead(channel)], int)
         for step in steps:
-            for channel in spread(self.y.shape[2], 16):
+            for channel in unknown[spread(len(unknown), 16)]:
                 if finding := self._copied(step, int(channel)):
                     return finding
         if finding := self._shifted() or self._derived() or self._scaled_with_targets() or self._centred():
             return finding
-        fits = [(step, int(c)) for step in list(steps)[: 2 if self.timing else 1] for c in spread(self.y.shape[2], 3)]
-        findings = [finding for fit in fits if (finding := self._rebuilt(*fit))]
-        return min(findings, key=lambda finding: finding.severity, default=None)
+        fitted = unknown[spread(len(unknown), 3)]
+        fits = [self._rebuilt(step, int(channel)) for step in steps[: 2 if self.timing else 1] for channel in fitted]
+        return min(filter(None, fits), key=lambda finding: finding.severity, default=None)
+
+    @cached_property
+    def _sources(self) -> list[int]:
+        """For each of several target channels, the window's channel that it continues; empty unless all are known."""
+        complete = self.link and len(self.link.channels) == self.y.shape[2] > 1
+        return self.link.channels if self.link and complete else []
+
+    def _known_ahead(self, channel: int) -> bool:
+        return bool(self._sources) and not self.exposure.open[self.main][self._sources[channel]]
+
+    def _may_be_lagged(self, channel: int, givers: list[tuple[str, int]]) -> bool:
+        """Notes a doubt if the channels that give this target away are forecast too, and stand before its own.
+
+        A lag of one column and a lead of the other are the same numbers. A made column usually follows its source.
+        """
+        own = self._sources[channel] if self._sources else 0
+        if not all(name == self.main and giver < own and giver in self._sources for name, giver in givers) or not own:
+            return False
+        (words, option), others = self._name(self.main, own), " and ".join(self._name(*key)[0] for key in givers[:4])
+        self.doubt = self.doubt or (
+            f"The next value of {words} is a target, and follows from {others}. If it is made from their past, as a "
+            f"lag is, pass --known-future {option}. If they are made from its future, that is a leak."
+        )
+        return True
 
     @cached_property
     def _cells(self) -> dict[str, Cells]:
@@ -76,8 +102,10 @@ class WindowProbe:
                 continue
             last = int(np.flatnonzero(visible.any(axis=1))[-1])
             for copy in cells.copies(self.y[:, step, channel], last, visible):
-                if (copy.step == last and copy.rising and (self.timing or not step)) or not self._periodic(name, copy):
-                    return self._copy_finding(name, copy, step, last)
+                latest = copy.step == last and copy.rising and (self.timing or not step)
+                if latest or not self._periodic(name, copy):
+                    lagged = self._may_be_lagged(channel, [(name, copy.channel)])
+                    return None if lagged else self._copy_finding(name, copy, step, channel, last)
         return None
 
     def _periodic(self, name: str, copy: Copy) -> bool:
@@ -85,15 +113,19 @@ class WindowProbe:
         again_later = link and name == self.main and copy.channel in link.channels and link.start >= cells.steps
         return bool(again_later) or repeats(cells.values[..., copy.channel])
 
-    def _copy_finding(self, name: str, copy: Copy, step: int, last: int) -> Finding:
+    def _copy_finding(self, name: str, copy: Copy, step: int, channel: int, last: int) -> Finding:
         words, option = self._name(name, copy.channel)
         target = "the target" if self.y.shape[1] == 1 else f"target step {step}"
+        target = f"channel {channel} of {target}" if self.y.shape[2] > 1 else target
         place = f"step {copy.step} of {words}" if self._cells[name].steps > 1 else words
         own = self._cells[name].channels == 1 or (
             name == self.main and self.link and copy.channel in self.link.channels
         )
-        help_ = f"Drop that feature or lag it. If it truly is known ahead, pass --known-future {option}."
-        if own:
+        help_ = _DROP.format(option)
+        if self._sources and name == self.main and copy.channel != self._sources[channel]:
+            lagged, option = self._name(name, self._sources[channel])
+            help_ = f"Drop that feature or lag it. If instead {lagged} is a lag of it, pass --known-future {option}."
+        elif own:
             help_ = "Cut the windows so that each target comes after the last step that its forecast sees."
             help_ += f" If this input truly is known ahead, pass --known-future {option}." * (
                 name != self.main or self._cells[name].channels > 1
@@ -125,8 +157,7 @@ class WindowProbe:
 
     def _feature_finding(self, channel: int, holds: str, ahead: int) -> Finding:
         words, option = self._name(self.main, channel)
-        help_ = f"Drop that feature or lag it. If it truly is known ahead, pass --known-future {option}."
-        return Finding("target-in-window", f"{words} holds {holds}", help_, lookahead=ahead)
+        return Finding("target-in-window", f"{words} holds {holds}", _DROP.format(option), lookahead=ahead)
 
     def _derived(self) -> Finding | None:
         """Is a channel the target's next return, or the target the window's last move?"""
@@ -179,14 +210,15 @@ class WindowProbe:
             for visible in [self._visible(name, step)]
             for c in np.flatnonzero(visible.any(axis=0))
         }
-        fit = _Fit(self.y[:, step, channel], self._cells.get(self.main))
+        fit = LinearFit(self.y[:, step, channel], self._cells.get(self.main))
         if len(fit.rows) < LEAST_FITTED or not fit.spread or not series:
             return None
         stretch = max(2, min(len(fit.rows) // 6, _MOST_COLUMNS // 2, max(24, 6000 // len(series))))
-        linked = (self.main, self.link.channels[channel]) if self.link and channel < len(self.link.channels) else None
+        placed = self._sources or (self.link.channels[:1] if self.link else [])
+        linked = (self.main, placed[channel]) if channel < len(placed) else None
         own = linked if linked in series else min(series, key=lambda key: fit.error([series[key]], min(stretch, 32)))
         honest = fit.error([series[own]], stretch)
-        if _recalled(series[own], self.y[:, step, channel]) or honest < max(
+        if recalled(series[own], self.y[:, step, channel]) or honest < max(
             _EXACT * fit.error([series[own]], 1), 1e-5 * fit.spread
         ):
             message = f"the past of {self._name(*own)[0]} predicts the target almost exactly"
@@ -194,7 +226,7 @@ class WindowProbe:
                 "A synthetic series does that. In a real one, look for smoothing from both sides, "
                 "or a target made from the window."
             )
-            return Finding("too-predictable", message, help_) if _lively(series[own]) else None
+            return Finding("too-predictable", message, help_) if lively(series[own]) else None
         others = [key for key in series if key != own]
         now = series[own][:, -1:].astype(np.float64)  # a return gives the target only when multiplied by this
         errors = {key: fit.error([series[own], series[key], now * series[key][:, -1:]], stretch) for key in others}
@@ -207,7 +239,7 @@ class WindowProbe:
             blamed = [
                 key for key, weight in zip(chosen, fit.weights[1:], strict=True) if weight > 0.02 * max(fit.weights[1:])
             ]
-        if error >= _REBUILT * honest:
+        if error >= _REBUILT * honest or self._may_be_lagged(channel, blamed):
             return None
         names = [self._name(*key) for key in blamed[:4]]
         message = (
@@ -219,51 +251,3 @@ class WindowProbe:
             f"make it from the past alone. If it truly is known ahead, pass --known-future {names[0][1]}."
         )
         return Finding("target-in-window", message, help_)
-
-
-def _lively(past: Array) -> bool:
-    """A series that hardly ever changes is easy to predict for that reason alone."""
-    return past.shape[1] < 2 or bool(np.mean(np.diff(past) != 0) > 0.1)
-
-
-def _recalled(past: Array, column: Array) -> bool:
-    """Do most windows recur, each time with the same target? Then the series is periodic, beyond any fit's reach."""
-    unit = 1e-5 * float(past.std()) or 1
-    runs = run_hashes(step_hashes(np.round(past / unit)), past.shape[1])[:, 0]
-    _, first, groups, counts = np.unique(runs, return_index=True, return_inverse=True, return_counts=True)
-    same = np.abs(column - column[first][groups].astype(np.float64)) <= 1e-4 * column.std()
-    shorter = run_hashes(step_hashes(np.round(past / unit)), max(1, past.shape[1] - 1))
-    closed = np.isin(shorter[:, -1], shorter[:, 0]).all()  # a cycle, and not the same windows given twice
-    return bool(closed and (counts > 1).mean() > 0.5 and len(first) > 8 and past.shape[1] >= 8 and same.mean() > 0.97)
-
-
-class _Fit:
-    """Held-out errors of linear fits to one column. A few rows may be wrong, as those at a series' ends are."""
-
-    def __init__(self, column: Array, window: Cells | None) -> None:
-        tail = window.values[:, -8:].reshape(len(column), -1)[:, -64:] if window else column[:, None]
-        distinct = np.unique(np.c_[tail, column], axis=0, return_index=True)[1]  # a repeated window would be recalled
-        self.rows = np.random.default_rng(0).permutation(distinct if len(distinct) >= LEAST_FITTED else len(column))
-        self.column = column[self.rows].astype(np.float64)
-        self.spread = float(self.column.std())
-        self.weights: list[float] = []
-
-    def error(self, series: list[Array], stretch: int) -> float:
-        parts = [part[self.rows, -stretch:] for part in series]
-        table = np.concatenate([*parts, np.zeros((len(self.rows), 0))], axis=1, dtype=np.float64)
-        table -= table.mean(axis=0)
-        table /= np.where((deviation := table.std(axis=0)) > 0, deviation, 1)
-        table = np.c_[table, np.ones(len(table))]
-        split = 3 * len(table) // 4
-        learn, answers = table[:split], self.column[:split] - self.column.mean()
-        gram, moments = learn.T @ learn + 1e-13 * split * np.eye(table.shape[1]), learn.T @ answers
-        weights = np.linalg.solve(gram, moments)
-        worst = np.argsort(np.abs(learn @ weights - answers))[-1 - split // 50 :]
-        weights = np.linalg.solve(
-            gram - learn[worst].T @ learn[worst] + 1e-12 * split * np.eye(len(gram)),
-            moments - learn[worst].T @ answers[worst],
-        )
-        ends = np.cumsum([part.shape[1] for part in parts], dtype=int)
-        self.weights = [float(np.abs(part).max()) for part in np.split(weights, ends)[:-1]]
-        misses = np.sort(np.abs(table[split:] @ weights - self.column[split:] + self.column.mean()))
-        return float(np.sqrt(np.mean(misses[: -1 - len(misses) // 50] ** 2)))

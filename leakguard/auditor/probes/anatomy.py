@@ -1,0 +1,111 @@
+"""What a model's layers show about its outputs, where their shape and their influence could mean two things."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from leakguard.auditor.adapters.base import Call
+from leakguard.auditor.arrays import Array, Batch, pick, resized, spread
+from leakguard.auditor.exposure import Exposure
+from leakguard.auditor.probes.evidence import distance, magnitude
+from leakguard.auditor.probes.influence import changes
+from leakguard.auditor.subject import Subject
+from leakguard.auditor.timing import Timing
+from leakguard.errors import LeakguardError
+
+_DENSE = re.compile(r"dense|linear|gemm|matmul|einsum|^(add|b)?mm$", re.IGNORECASE)
+_WORKING = re.compile(rf"{_DENSE.pattern}|conv|lstm|gru|rnn|bidirectional|attention|norm", re.IGNORECASE)
+
+
+def calls(subject: Subject, batch: Batch) -> list[Call]:
+    """Every layer's call; none where the model cannot be opened."""
+    try:
+        return subject.trace(batch)
+    except LeakguardError:
+        return []
+
+
+def learned_diagonal(subject: Subject, exposure: Exposure, pool: Batch, timing: Timing) -> bool:
+    """Is it only a dense layer's weights that tie each output to its step? A seasonal horizon learns such weights."""
+    count, base = len(timing.issued), resized(pool, subject.small)
+    before, other = calls(subject, base), pick(pool, np.s_[::-1])
+    dense = [i for i, call in enumerate(before) if _DENSE.search(call.kind) and _units(call) % count == 0]
+    if not dense:
+        return _a_dense_map(subject, exposure, pool, timing)
+    outputs, hits = spread(count, 8), dict.fromkeys(dense, 0)
+    for output in outputs:  # change its step, and see whether a layer's most moved unit keeps pace
+        step = np.tile(np.arange(timing.steps) == timing.issued[output], (subject.small, 1))
+        after = calls(subject, exposure.splice(base, other, step, timing.inputs))
+        for index in dense if len(after) == len(before) else ():
+            first, second = before[index], after[index]
+            if first.outputs[0].shape != second.outputs[0].shape:
+                continue  # a model that routes its inputs
+            if sum(not np.array_equal(*pair) for pair in zip(first.inputs, second.inputs, strict=False)) != 1:
+                continue  # a product of two activations, as in attention
+            moved = distance(first.outputs[0], second.outputs[0]).reshape(-1, _units(first)).sum(axis=0)
+            places = (moved.argmax() * count // len(moved), moved.argmax() % count)
+            hits[index] += any(abs(place - output) <= 1 for place in places)
+    return max(hits.values()) >= 0.75 * len(outputs)
+
+
+def _units(call: Call) -> int:
+    return call.outputs[0].shape[-1] if call.outputs and call.outputs[0].ndim and call.outputs[0].size else 1
+
+
+def _a_dense_map(subject: Subject, exposure: Exposure, pool: Batch, timing: Timing) -> bool:
+    """Is the whole model linear, with a weight of its own for each pair of steps? That needs no layers to see."""
+    if any(array.dtype.kind != "f" for array in pool.values()):
+        return False
+    ends = [pool, pick(pool, np.s_[::-1])]
+    middle = {name: (ends[0][name] + ends[1][name]) / 2 for name in pool}
+    first, second, between = (subject.sample(batch)[timing.output].astype(np.float64) for batch in (*ends, middle))
+    if distance((first + second) / 2, between).max() > 1e-3 * magnitude(first - second):
+        return False
+    base = pick(pool, [0])
+    raised = {name: array + pool[name].std() for name, array in base.items()}
+    steps = np.arange(timing.steps) == np.arange(timing.steps)[-64:, None]
+    weights = changes(subject, exposure, base, raised, steps, timing.inputs, timing.output, timing.axis)
+    pace = int(timing.issued[-1] - timing.issued[0]) // (len(timing.issued) - 1) or 1
+    shared = np.isclose(weights[pace:, 1:], weights[:-pace, :-1], 1e-2, 1e-5 * weights.max())
+    return bool(shared.size and shared.mean() < 0.25)
+
+
+def patch_sizes(subject: Subject, pool: Batch, timing: Timing) -> list[int]:
+    """The steps in a patch, if the output's values come from a dense layer that makes several steps at once."""
+    output = subject.sample(pool)[timing.output]
+    heads = [call.outputs[0] for call in calls(subject, pool) if _DENSE.search(call.kind) and call.outputs]
+    if not heads or (head := heads[-1]).ndim < 3 or not output.size <= head.size < 2 * output.size:
+        return []
+    patches = head.shape[0 if subject.layout == "TBF" else -2]
+    sizes = [round(timing.steps / patches), len(timing.issued) // patches, head.shape[-1]]
+    return sizes if patches <= len(timing.issued) / 2 else []
+
+
+def wide(subject: Subject, pool: Batch, name: str, axis: int) -> bool:
+    """Has this output more values at each step than a forecast of every input channel would?"""
+    output = subject.sample(pool)[name]
+    return bool(output[0].size // output.shape[axis] > max(3, pool[subject.main][0, 0].size))
+
+
+def hidden_sequences(subject: Subject, pool: Batch, axes: dict[str, int]) -> set[str]:
+    """Of these outputs with a step axis, the wide ones that a further layer works on: whole, in part or averaged."""
+    outputs = subject.sample(pool)
+    names = [name for name, axis in axes.items() if wide(subject, pool, name, axis)]
+    taken = list(_taken(calls(subject, pool))) if names else []
+    return {name for name in names if any(_drawn_from(outputs[name], axes[name], part) for part in taken)}
+
+
+def _taken(run: Iterable[Call]) -> Iterator[Array]:
+    """What layers with weights are given, the model itself apart."""
+    for call in run:
+        if call.path and _WORKING.search(call.kind):
+            yield from (part for part in call.inputs if part.dtype.kind == "f")
+
+
+def _drawn_from(sequence: Array, axis: int, part: Array) -> bool:
+    values = np.unique(part[part != 0])  # an activation may have zeroed some
+    if len(values) >= 8 and np.isin(values, sequence).mean() > 0.45:
+        return True
+    pooled = (sequence.mean(axis=axis), sequence.take(-1, axis=axis))  # which may have passed through an activation
+    return any(each.size == part.size and np.corrcoef(each.ravel(), part.ravel())[0, 1] > 0.95 for each in pooled)
