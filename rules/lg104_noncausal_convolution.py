@@ -38,8 +38,8 @@ from collections.abc import Iterator
 from leakguard.lint.flow.values import constants
 from leakguard.lint.model import layers as facts
 from leakguard.lint.model.heads import forecasts_each_step
+from leakguard.lint.model.lookahead import lookahead
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.reach import lookahead
 from leakguard.lint.rule import Change, Hit, Rule, Sign
 
 LAYERS = tuple(

@@ -31,7 +31,7 @@ from leakguard.lint.model import statistics
 from leakguard.lint.model.keys import parts_of
 from leakguard.lint.model.lineage import lineage, sources
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.windows import LABEL_SIGN, MOVING_SLICE, in_one_sample, is_window
+from leakguard.lint.model.windows import LABEL_SIGN, MOVING_SLICE, Window, in_one_sample, is_window
 from leakguard.lint.rule import Hit, Rule, Sign
 
 HELP = "take the statistics from the history alone, and apply them to both parts"
@@ -41,22 +41,18 @@ RULE = Rule("LG303", "window-scaled-with-horizon", "error", HELP, TRIGGERS)
 
 
 def check(program: Program) -> Iterator[Hit]:
-    windows = [
-        (window, set(in_one_sample(window.inputs)), set(in_one_sample(window.targets)))
-        for window in program.windows
-        if window.kind == "after"
-    ]
+    windows: dict[Value, list[tuple[Window, set[Value]]]] = {}  # by each value that holds both history and horizon
+    for window in (window for window in program.windows if window.kind == "after"):
+        inputs = set(in_one_sample(window.inputs))
+        for both in inputs.intersection(in_one_sample(window.targets)):
+            windows.setdefault(both, []).append((window, inputs))
     for found in statistics.fitted(program) if windows else ():
         whole = list(reach((found.data,), lambda value: () if _cuts_rows(value) else sources(value)[:1]))
         per_sample = is_window(whole[-1]) or statistics.axis_of(found.at) == 1
-        for window, inputs, targets in windows if per_sample else ():
+        for window, inputs in windows.get(whole[-1], ()) if per_sample else ():
             scales_inputs = any(each in inputs or window.inputs in lineage(each) for each in found.applied)
-            holds_both = window.inputs not in whole and any(each in inputs and each in targets for each in whole[-1:])
-            if (
-                scales_inputs
-                and holds_both
-                and (is_window(whole[-1]) or parts_of(window.inputs.args[0])[1] is not None)
-            ):
+            cuts_steps = is_window(whole[-1]) or any(parts_of(key)[1] for key in window.inputs.args[:1])
+            if scales_inputs and cuts_steps and window.inputs not in whole:
                 story = [(window.inputs, "the history is cut here"), (window.targets, "and the horizon here")]
                 yield Hit(found.at, f"{found.what} over the history and the horizon together", story)
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from leakguard.report import Exit, Notice, Report, Severity, Span
 
 FAULT = "met a fault inside leakguard"
+TOO_DEEP = "is nested too deeply to follow; simplify or exclude it"
 Line = tuple[str, int | None, int]  # path, cell, line
 
 

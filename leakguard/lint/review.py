@@ -7,7 +7,7 @@ from leakguard.config import Settings
 from leakguard.files import shown
 from leakguard.lint.project import Project
 from leakguard.lint.purpose import Judge, Purpose
-from leakguard.lint.result import FAULT, Edit, Finding, Line, Outcome, Unreadable
+from leakguard.lint.result import FAULT, TOO_DEEP, Edit, Finding, Line, Outcome, Unreadable
 from leakguard.lint.rule import Rule, all_rules, selected
 from leakguard.lint.run import Candidate, candidates
 from leakguard.lint.source import Place
@@ -47,7 +47,7 @@ class Review:
             unreadable += (Unreadable(self._shown(path), *problem) for problem in dict.fromkeys(source.problems))
         for path in sorted(set(self.project.with_importers(self.checked)) - set(self.checked)):
             if self.settings_of(path):  # what it does with a checked file is not known
-                faults = [problem for problem in self.project.source(path).problems if FAULT in problem.reason]
+                faults = [p for p in self.project.source(path).problems if p.reason.startswith((FAULT, TOO_DEEP))]
                 unreadable += (Unreadable(self._shown(path), *problem) for problem in faults)
         return Outcome(findings, unreadable, self.lines)
 

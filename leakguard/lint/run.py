@@ -15,7 +15,7 @@ from leakguard.lint.model.structure import Clue, clues
 from leakguard.lint.parallel import in_parallel
 from leakguard.lint.plan import Plan
 from leakguard.lint.project import Project
-from leakguard.lint.result import FAULT
+from leakguard.lint.result import FAULT, TOO_DEEP
 from leakguard.lint.rule import Change, Rule
 from leakguard.lint.source import Place, Problem
 
@@ -71,7 +71,7 @@ def _run(project: Project, plan: Plan, entry: str) -> _Run:
         machine = explore(project, entry, plan.explores)
         found = list(_in_program(Program(machine.values), entry, rules))
     except RecursionError:
-        return _Run([], set(), {entry: [Problem(None, 1, "is nested too deeply to follow; simplify or exclude it")]})
+        return _Run([], set(), {entry: [Problem(None, 1, TOO_DEEP)]})
     except Exception as error:  # the other files are still checked, and the run exits 2
         if os.environ.get("LEAKGUARD_TRACEBACK"):
             sys.excepthook(type(error), error, error.__traceback__)

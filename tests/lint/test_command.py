@@ -222,6 +222,11 @@ def test_a_fault_in_one_file_exits_2_and_hides_no_other(project, command, monkey
     ]
 
 
+def test_an_importer_that_cannot_be_followed_is_reported(project):
+    project({"a.py": WINDOW, "b.py": "import a\na.model" + ".fit()" * 600})
+    assert [(each.path, "too deeply" in each.reason) for each in leakguard.check("a.py").unreadable] == [("b.py", True)]
+
+
 def test_many_files_on_several_cores_give_the_same_report(project):
     project({f"m{n}.py": WINDOW for n in range(40)} | {"broken.py": WINDOW + "#" * 5000 + "\n("})
     done = subprocess.run([sys.executable, "-m", "leakguard", "check", "--no-cache"], capture_output=True, text=True)

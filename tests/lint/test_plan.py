@@ -31,7 +31,7 @@ LEAKS = {
     ),
     "learnt in one method, used in another": (
         "LG301",
-        "class Z:\n    def learn(self, x):\n        self.m = x.mean()\n    def use(self, x):\n        return x - self.m\n",
+        "class Z:\n    def learn(self, x): self.m = x.mean()\n    def use(self, x): return x - self.m\n",
         "k = Z()\nk.learn(df)\nz = k.use(df)\n" + SPLIT,
     ),
     "parts with short names": ("LG301", "def halves(x):\n    return x[:9], x[9:]\n", SCALED + "tr, te = halves(z)\n"),

@@ -31,6 +31,11 @@ KNOWN = frozenset(
 # Projects carry their own copies of these, which mean what the library's do and are not followed inside.
 COPIED = frozenset(("EMD", "EEMD", "CEEMD", "CEEMDAN", "ICEEMDAN", "VMD"))
 
+# A branch that is picked by name and builds one of these is run, whichever name the caller gives.
+OFFERED = r"Bidirectional\(|bidirectional=True"
+# A short loop that builds one of these is run once for each layer.
+STACKED = r"return_sequences|Conv|LSTM|GRU|RNN"
+
 # The names that `from module import *` brings and that matter here, by the end of the module's name.
 _EXPORTS = {
     r"keras\.(.*\.)?layers": r"[A-Z]\w*|concatenate|add|multiply|average|dot",

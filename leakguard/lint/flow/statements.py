@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 from leakguard.lint.flow.expressions import MAX_ITEMS, Expressions, truth
+from leakguard.lint.flow.libraries import OFFERED, STACKED
 from leakguard.lint.flow.names import Class, Defining
 from leakguard.lint.flow.values import Frame, Node, Scope, Value, constant, latest, options, reach
 
 MAX_UNROLLED = 16
-_BUILDS_LAYERS = r"return_sequences|Conv|LSTM|GRU|RNN"
 _CHECKS = ("raise", "warn", "check_", "assert", "validate_", "log_", "debug", "info", "error")
 _ACCESSORS = ("loc", "iloc", "at", "iat", "ix", "values")
 
@@ -147,10 +147,11 @@ class Statements(Expressions):
         compared = link.test.comparators[0] if isinstance(link.test, ast.Compare) else None
         if not (isinstance(compared, ast.Constant) and isinstance(compared.value, str)) or compared.value == "__main__":
             return False
-        return any(
-            "Bidirectional(" in line or "bidirectional=True" in line
-            for line in self.frame.source.lines[node.lineno : node.end_lineno]
-        )
+        return self._writes(OFFERED, node.lineno, node.end_lineno or 0)
+
+    def _writes(self, pattern: str, after: int, last: int) -> bool:
+        source = self.frame.source
+        return source.shows(pattern) and bool(re.search(pattern, "\n".join(source.lines[after:last])))
 
     def _Match(self, node: ast.Match) -> bool:
         subject, blocks = self.evaluate(node.subject), []
@@ -186,8 +187,7 @@ class Statements(Expressions):
     _AsyncWith = _With
 
     def _For(self, node: ast.For | ast.AsyncFor) -> None:
-        lines = self.frame.source.lines[node.lineno : min(node.end_lineno or 0, node.lineno + 40)]
-        layered = bool(re.search(_BUILDS_LAYERS, "\n".join(lines)))
+        layered = self._writes(STACKED, node.lineno, min(node.end_lineno or 0, node.lineno + 40))
         iterable = self.evaluate(node.iter)
         items, exact = self.iterate(self._counted(iterable, node) if layered else iterable, node.iter)
         plain = all(item.op == "const" for item in items) and not (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from leakguard.lint.flow.values import Value, constant, reach
+from leakguard.lint.flow.values import Node, Value, constant, reach, remembered
 from leakguard.lint.model.arithmetic import linear, steps
 from leakguard.lint.model.estimators import FITS, PREDICTS, is_metric, is_model_call, is_transformer
 from leakguard.lint.model.fate import Fate, fate
@@ -53,6 +53,7 @@ def inside_an_estimator(call: Value) -> bool:
     return call.frame.root is not None and any(name in _ESTIMATOR_METHODS for name in methods)
 
 
+@remembered
 def only_serves(program: Program) -> bool:
     """Whether the program predicts, and neither trains nor scores: all its rows are past, and it has no others."""
     predicts = any(program.calls("predict", "predict_proba"))
@@ -64,6 +65,13 @@ def only_serves(program: Program) -> bool:
         and not trains
         and not any(is_metric(value) or (value.op == "index" and split_at(value)) for value in program.values)
     )
+
+
+@remembered
+def _serving(program: Program, name: str) -> set[Node]:
+    """The calls of this name that prepare a prediction, in a program that only predicts."""
+    calls = program.calls(name) if only_serves(program) else ()
+    return {call.node for call in calls if (end := fate(call).feature) and end.value.is_call(*PREDICTS)}
 
 
 def is_known_ahead(call: Value) -> bool:
@@ -122,6 +130,8 @@ def destination(program: Program, call: Value, found: Fate | None = None) -> Des
             return Destination(value, "split here, after the future was mixed in")
     if found.saved is not None and not says(first_names(found), _FORECASTS):
         return Destination(found.saved, "saved here")
+    if call.node in _serving(program, call.name):
+        return None
     column = next((each for each in found.reached.values() if each.value.op == "store" and each.columns), None)
     function = call.frame.function
     if found.returned is not None and (column or (function is not None and says((function.name,), _PREPARES))):

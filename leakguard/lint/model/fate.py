@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, reach
+from leakguard.lint.model.columns import as_next_used
 from leakguard.lint.model.estimators import TRANSFORMS, is_metric, is_model_call, role_of
 from leakguard.lint.model.keys import ANY, Selection, matches, picked_columns, selection
 from leakguard.lint.model.lineage import ACCESSORS, CUTS_PAIRS, DESCRIBES
 from leakguard.lint.model.words import FEATURES, says
 from leakguard.lint.tables import listed
 
+MAX_WAYS = 64  # different sets of columns in which one table may hold the value
 _ONLY_SHOWS = ("matplotlib", "seaborn", "plotly", "logging", "streamlit", "os", "warnings")
 _KEEPS_COLUMNS = listed(
     """dropna drop_nulls drop copy clone fillna ffill bfill interpolate replace clip round astype reset_index set_index
@@ -38,14 +40,16 @@ class Fate(NamedTuple):
 
 def follow(start: Carried) -> Iterator[Carried]:
     """Every value that comes to hold `start`, nearest first."""
-    queue, seen = [start], {start.value: [start]}
+    queue, seen = [start], {start.value: {start}}
     for carried in queue:
         yield carried
         for user in carried.value.users:
             following = _step(carried, user)
-            if following is not None and following not in (known := seen.setdefault(user, [])) and len(known) < 4:
-                known.append(following)
-                queue.append(following)
+            if following is not None:
+                known = seen.setdefault(following.value, set())
+                if following not in known and len(known) < MAX_WAYS:
+                    known.add(following)
+                    queue.append(following)
 
 
 def _step(carried: Carried, user: Value) -> Carried | None:
@@ -115,7 +119,7 @@ def _stored(carried: Carried, store: Value) -> Carried | None:
         return None
     if columns and found and not found.inverted and key is store.args[0] and store.args[0].op != "phi":
         columns -= {name for name in found.names if ANY not in name}
-        return Carried(store, columns, sure) if columns else None
+        return Carried(as_next_used(store, columns), columns, sure) if columns else None
     return carried._replace(value=store)
 
 

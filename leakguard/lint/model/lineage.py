@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from leakguard.lint.flow.values import Value, constant, descendants, members, reach, remembered
+from leakguard.lint.model.columns import as_last_set
 from leakguard.lint.model.estimators import PREDICTS, TRANSFORMS, is_metric
 from leakguard.lint.model.keys import ANY, Selection, picked_columns, selection
 from leakguard.lint.tables import listed
@@ -55,6 +56,8 @@ def sources(value: Value) -> list[Value]:
         return [taker.base] if taker and taker.base else []
     if op == "index" and value.base is not None and value.base.is_call(*CUTS_PAIRS):
         return [value.base]
+    if op == "index" and (table := as_last_set(value)):
+        return [table]
     if value.is_call("transform") and value.base is not None and constant(value.arg(0)):
         return [value.base]  # pandas: transform("mean")
     if op == "apply" or (op == "call" and (value.name in TRANSFORMS + PREDICTS or value.base is None)):

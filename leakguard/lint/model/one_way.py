@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from leakguard.lint.flow.values import Value, constant, descendants, members, options, reach
+from leakguard.lint.flow.values import Node, Value, constant, descendants, members, options, reach, remembered
 from leakguard.lint.model import layers as facts
 from leakguard.lint.model.arithmetic import add, linear
 from leakguard.lint.model.axes import REDUCTIONS, positions
@@ -42,14 +42,19 @@ def one_way(program: Program, layer: Value) -> list[Change]:
     flag = setting(layer, "bidirectional")
     if flag is None or not isinstance(flag.node, ast.Constant) or flag.data is not True:
         return []
-    layers = program.calls(*facts.TORCH_RECURRENT)
-    sharing = [
-        each for each in layers if any(flag.node is other.node for other in options(setting(each, "bidirectional")))
-    ]
-    resized = [change for each in sharing for change in _resized(program, each)]
+    resized = [change for each in _layers_by_flag(program).get(flag.node, ()) for change in _resized(program, each)]
     if None in resized or (resized and flag.frame is not layer.frame):  # another caller may still pass True
         return []
     return [Change(flag, "replace", ("False",)), *filter(None, resized)]
+
+
+@remembered
+def _layers_by_flag(program: Program) -> dict[Node, list[Value]]:
+    found: dict[Node, list[Value]] = {}
+    for layer in program.calls(*facts.TORCH_RECURRENT):
+        for node in {flag.node for flag in options(setting(layer, "bidirectional"))}:
+            found.setdefault(node, []).append(layer)
+    return found
 
 
 def _looks_inside(layer: Value) -> bool:

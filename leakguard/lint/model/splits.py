@@ -1,6 +1,6 @@
 """Where data is split into training and held-out parts, and whether a value is one such part."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, options, reach, remembered
@@ -125,13 +125,26 @@ def _has_complement(cut: Value, rows: Value) -> bool:
     """`x[:n]` beside `x[n:]`, where n is a share of the length or a model is trained on the cut."""
     if rows.op != "slice":
         return False
-    table, trained_on = table_of(cut), any(user.is_call(*FITS) and user.args[:1] == [cut] for user in cut.users)
-    others = (user for each in (table, *table.users) for user in each.users if user.op == "index" and user is not cut)
-    for other in (parts_of(user.args[0])[0] for user in others if table_of(user) is table):
-        for first, second in ((rows, other), (other, rows)) if other.op == "slice" else ():
-            if linear(first.args[1]) == linear(second.args[0]) and (trained_on or _is_share(first.args[1])):
-                return True
-    return False
+    trained_on = any(user.is_call(*FITS) and user.args[:1] == [cut] for user in cut.users)
+    cuts = _slices_by_bound(table_of(cut))
+    stops = [rows.args[1] for other in cuts.get((0, _key(rows.args[1])), ()) if other is not rows]
+    stops += [other.args[1] for other in cuts.get((1, _key(rows.args[0])), ()) if other is not rows]
+    return any(trained_on or _is_share(stop) for stop in stops)
+
+
+def _key(bound: Value) -> Hashable:
+    return frozenset(linear(bound).items())
+
+
+@remembered
+def _slices_by_bound(table: Value) -> dict[tuple[int, Hashable], list[Value]]:
+    """The row slices of a table, by their start (0) and by their stop (1)."""
+    found: dict[tuple[int, Hashable], list[Value]] = {}
+    for cut in (user for each in (table, *table.users) for user in each.users if user.op == "index"):
+        if (rows := parts_of(cut.args[0])[0]).op == "slice" and table_of(cut) is table:
+            for end in (0, 1):
+                found.setdefault((end, _key(rows.args[end])), []).append(rows)
+    return found
 
 
 def _is_share(bound: Value) -> bool:

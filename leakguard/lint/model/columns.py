@@ -1,0 +1,75 @@
+"""A table that gets its columns one by one. Stepping over the other columns keeps a wide table's cost linear."""
+
+from bisect import bisect_left, bisect_right
+from typing import NamedTuple
+
+from leakguard.lint.flow.values import Value, constant, remembered
+from leakguard.lint.model.keys import ANY
+
+
+class _Run(NamedTuple):
+    """`table["a"] = ...`, then `table["b"] = ...`, and so on."""
+
+    stores: list[Value]
+    written: dict[str, list[int]]  # for each column, the stores that set it
+    used: dict[str, list[int]]  # the stores after which it is read or set; under ANY, where the whole table is used
+
+
+def _column(value: Value) -> str | None:
+    """The one column that a store or index names."""
+    name = constant(value.args[0]) if value.op in ("store", "index") else None
+    return name if isinstance(name, str) and ANY not in name else None
+
+
+def _sets_a_column(value: Value | None) -> bool:
+    return value is not None and value.op == "store" and _column(value) is not None
+
+
+@remembered
+def _places() -> dict[Value, tuple[_Run, int]]:
+    return {}
+
+
+def _place(store: Value) -> tuple[_Run, int]:
+    places, pending = _places(), [store]
+    while pending[-1] not in places and (base := pending[-1].base) and _following(base) is pending[-1]:
+        pending.append(base)
+    if store not in places:
+        run = _Run([], {}, {})
+        each: Value | None = pending[-1]
+        while each is not None:
+            following, number = _following(each), len(run.stores)
+            places[each] = run, number
+            run.stores.append(each)
+            run.written.setdefault(each.args[0].data, []).append(number)
+            for user in each.users:
+                reads_one = user.base is each and (
+                    user.op == "index" or (user is following and user.args[1] is not each)
+                )
+                run.used.setdefault((reads_one and _column(user)) or ANY, []).append(number)
+            each = following
+    return places[store]
+
+
+def _following(store: Value) -> Value | None:
+    after = (user for user in store.users if user.base is store and _sets_a_column(user))
+    return next(after, None) if _sets_a_column(store) else None
+
+
+def as_last_set(read: Value) -> Value | None:
+    """The table that `table["a"]` reads, as it stood before other columns were added."""
+    if (column := _column(read)) is None or read.base is None or not _sets_a_column(read.base):
+        return read.base
+    run, number = _place(read.base)
+    written = run.written.get(column, [])
+    before = bisect_right(written, number)
+    return run.stores[written[before - 1]] if before else run.stores[0].base
+
+
+def as_next_used(table: Value, columns: frozenset[str]) -> Value:
+    """The table as it stands when one of these columns, or all of it, is next used."""
+    if not _sets_a_column(table) or any(ANY in column for column in columns):
+        return table
+    run, number = _place(table)
+    uses = (run.used.get(column, []) for column in (ANY, *columns))
+    return run.stores[min((each[at] for each in uses if (at := bisect_left(each, number)) < len(each)), default=-1)]
