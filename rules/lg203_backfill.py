@@ -28,6 +28,7 @@ forecaster = Ridge().fit(load[["mw"]], load["next_hour"])
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from leakguard.lint.flow.values import Value, constants, reach
 from leakguard.lint.model.destinations import destination, newest_first
@@ -38,7 +39,9 @@ from leakguard.lint.rule import Hit, Rule, Sign
 BACKWARD = ("bfill", "backfill", "backward_fill")
 FORWARD = ("ffill", "pad", "forward_fill", "forward")
 BY_METHOD = ("fillna", "fill_null", "reindex", "asfreq", "reindex_like")
+GAP_TESTS = ("isnan", "isfinite", "isna", "isnull", "notna", "notnull")
 TRIGGERS = [
+    [Sign("interp"), Sign(" ".join(GAP_TESTS))],
     [
         Sign(
             " ".join((*BACKWARD, "interpolate", "interpolate_by")),
@@ -51,11 +54,19 @@ RULE = Rule("LG203", "backfill", "warning", "fill forward (`ffill`), or drop the
 
 
 def check(program: Program) -> Iterator[Hit]:
+    fills = [call for call in program.calls("interp") if call.lib == "numpy" and _fills_gaps(call)]
     for call in program.calls(*BACKWARD, *BY_METHOD, "interpolate", "interpolate_by"):
-        if call.base is None or not _fills_from_later(call) or _follows_a_forward_fill(call):
-            continue
+        if call.base is not None and _fills_from_later(call) and not _follows_a_forward_fill(call):
+            fills.append(call)
+    for call in fills:
         if not newest_first(call) and (where := destination(program, call)):
             yield Hit(call, "this fills gaps from later rows, which production will not have", [where])
+
+
+def _fills_gaps(interp: Value) -> bool:
+    """`np.interp` from the points that are not missing; otherwise it rescales or looks up."""
+    known = reach(filter(None, (interp.arg(1, "xp"),)), lambda value: () if value.name in GAP_TESTS else value.inputs)
+    return any(each.is_call(*GAP_TESTS) for each in islice(known, 20))
 
 
 def _methods(call: Value) -> list[object]:

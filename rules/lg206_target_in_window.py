@@ -1,8 +1,8 @@
 """The target among its own inputs.
 
 The usual ways: a label index that is one short and so lies inside the input slice; one array given as both the data and
-the targets of `timeseries_dataset_from_array`, which pairs each window with its own first row; and, in a table, a
-rolling mean or difference of the target that was not shifted, and so includes the row being predicted.
+the targets of `timeseries_dataset_from_array`, which pairs each window with its own first row; and, in a table, the
+target's own column, or a rolling mean or difference of it that was not shifted, and so holds the row being predicted.
 
 Bad:
 
@@ -43,6 +43,7 @@ TRIGGERS = [
     [Sign(" ".join((*GENERATORS, "sliding_window_view")))],
     [Sign("rolling expanding ewm", r"\("), Sign("shift", r"\("), Sign("*lag*", common=True)],
     [Sign(" ".join((*INCLUDES_ITS_ROW, "shift")), r"(?<!np\.cumsum)(?<!np\.diff)\("), Sign("fit", r"\(")],
+    [Sign("fit", r"\(\w+\[")],
     [Sign("__getitem__ for while", near=MOVING_SLICE), LABEL_SIGN],
 ]
 RULE = Rule("LG206", "target-in-window", "error", HELP, TRIGGERS)

@@ -1,8 +1,8 @@
 """A scaler or statistic taken over the whole series, before it is split.
 
 The test period's level and range then shape the training data: a min-max scale tells the model how high prices will
-go. Hand-written forms count: `(x - x.mean()) / x.std()`, `x / x.max()`, `fillna(x.median())`. So does a scaler that is
-fitted again on the test period. A statistic that only feeds a metric or a plot is not reported.
+go. Hand-written forms count: `(x - x.mean()) / x.std()`, `x / x.max()`, `fillna(x.median())`, `x.rank()`. So does a
+scaler that is fitted again on the test period. A statistic that only feeds a metric or a plot is not reported.
 
 Bad:
 

@@ -31,12 +31,13 @@ from collections.abc import Iterator
 from leakguard.lint.flow.values import Value, constant, members, options, reach
 from leakguard.lint.model.estimators import FITS
 from leakguard.lint.model.program import Program
-from leakguard.lint.model.splits import parts_behind
-from leakguard.lint.model.words import TEST, VALIDATION, says
+from leakguard.lint.model.splits import parts_behind, scored_on
+from leakguard.lint.model.words import SCORES, TEST, VALIDATION, says
 from leakguard.lint.rule import Hit, Rule, Sign
 
 HELP = "stop and select on a validation period that ends before the test period starts"
 SELECTS = "EarlyStopping ModelCheckpoint early_stopping early_stopping_rounds save state_dict"
+STOPS = frozenset(("stop", "stopping", "stopper", "earlystopping", "checkpoint"))
 TRIGGERS = [
     [
         Sign(SELECTS),
@@ -58,12 +59,23 @@ def check(program: Program) -> Iterator[Hit]:
                 [(selector, "selected here")],
             )
     for save in program.calls("save", "state_dict"):
-        if (
-            save.guard is not None
-            and (save.lib == "torch" or save.name == "state_dict")
-            and (score := _test_score(save.guard))
-        ) and not any(user.is_call("save") for user in save.users):
+        holders = reach(save.users, lambda value: value.users if value.op == "dict" else ())
+        if (save.lib != "torch" and save.name == "save") or any(each.is_call("save") for each in holders):
+            continue
+        if (stopper := _stopper(save)) and scored_on(stopper.args[0]) == {"test"}:
+            yield Hit(stopper, "the test score decides when this training stops", [(save, "the weights are kept here")])
+        elif save.guard is not None and (score := _test_score(save.guard)):
             yield Hit(save, "the test score decides which checkpoint is kept", [(score, "compared here")])
+
+
+def _stopper(save: Value) -> Value | None:
+    """The call of a hand-written `early_stopping(loss, model)` that this save is inside."""
+    for frame in save.frame.chain():
+        given = list(frame.scope.values())[1:2]
+        called = frame.function is not None and frame.function.name in ("__call__", "step")
+        if called and frame.receiver and frame.caller and frame.call and given and says((frame.receiver.name,), STOPS):
+            return Value("call", frame.call, frame.caller, args=given)
+    return None
 
 
 def _last(watched: Value) -> Value:
@@ -96,7 +108,10 @@ def _selector(fit: Value) -> Value | None:
 def _test_score(condition: Value) -> Value | None:
     """A comparison, as in `test_loss < best`."""
     for each in reach((condition,), lambda value: value.args if value.name == "And" or value.op == "phi" else ()):
+        if each.name not in ("Lt", "LtE", "Gt", "GtE"):
+            continue
         names = [name for side in each.args for name in side.names]
-        if each.name in ("Lt", "LtE", "Gt", "GtE") and says(names, TEST) and not says(names, VALIDATION):
+        by_name = says(names, TEST) and not says(names, VALIDATION)
+        if by_name or any(scored_on(side) == {"test"} for side in each.args if says(side.names, SCORES)):
             return each
     return None

@@ -132,6 +132,12 @@ class Expressions(Names):
             if key is None and value.op == "dict":
                 known |= value.kwargs
                 rest += value.args
+            elif key is None:  # settings from elsewhere may override any flag so far
+                for name, flag in known.items():
+                    if flag.op == "const" and flag.data is False:
+                        override = self.make("index", node, base=value, args=(self.const(name, node),))
+                        known[name] = self.either((flag, override), node)
+                rest.append(value)
             elif key is not None and key.op == "const":
                 known[str(key.data)] = value
             else:

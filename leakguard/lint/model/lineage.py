@@ -56,6 +56,8 @@ def sources(value: Value) -> list[Value]:
         return [taker.base] if taker and taker.base else []
     if op == "index" and value.base is not None and value.base.is_call(*CUTS_PAIRS):
         return [value.base]
+    if value.is_call("interp") and (points := value.arg(2, "fp")):
+        return [points]
     if op == "index" and (table := as_last_set(value)):
         return [table]
     if value.is_call("transform") and value.base is not None and constant(value.arg(0)):

@@ -23,8 +23,27 @@ def own_targets(program: Program) -> Iterator[Hit]:
     fits = [(fit, y) for fit in program.calls(*FITS) if not is_transformer(fit.base) and (y := fit.arg(1, "y"))]
     for fit, labels in fits:
         yield from _unshifted(program, fit, labels)
+        yield from _listed_as_a_feature(fit, labels)
     if not fits:
         yield from _beside_lags(program)
+
+
+def _listed_as_a_feature(fit: Value, labels: Value) -> Iterator[Hit]:
+    """`fit(table[["temperature", "load"]], table["load"])`."""
+    features, target = (_picked(each) for each in (fit.arg(0, "X", "x"), labels))
+    if features and target and features.base is target.base and isinstance(name := constant(target.args[0]), str):
+        columns = features.args[0]
+        if columns.op == "list" and len(columns.args) > 1 and name in map(constant, columns.args):
+            yield Hit(
+                features, f"these features include `{name}`, which is the target", [(fit, "it is the label here")]
+            )
+
+
+def _picked(value: Value | None) -> Value | None:
+    """The columns that a value is, row for row."""
+    while value is not None and value.name in ("values", "to_numpy", "copy", "astype"):
+        value = value.base
+    return value if value is not None and value.op == "index" else None
 
 
 def _beside_lags(program: Program) -> Iterator[Hit]:

@@ -1,14 +1,14 @@
 """Where data is split into training and held-out parts, and whether a value is one such part."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, options, reach, remembered
 from leakguard.lint.model.arithmetic import linear, steps
-from leakguard.lint.model.estimators import FITS, SAVES
+from leakguard.lint.model.estimators import FITS, SAVES, is_model_call
 from leakguard.lint.model.keys import is_everything, parts_of, picked_columns
-from leakguard.lint.model.lineage import STATISTICS, sources
-from leakguard.lint.model.words import HELD_OUT, TEST, TRAIN, VALIDATION, says
+from leakguard.lint.model.lineage import STATISTICS, lineage, sources
+from leakguard.lint.model.words import HELD_OUT, SCORES, TEST, TRAIN, VALIDATION, says
 from leakguard.lint.rule import Sign
 from leakguard.lint.tables import listed
 
@@ -179,6 +179,25 @@ def _part(value: Value) -> frozenset[str]:
     if value.op == "call" and value.name.startswith(("read_", "load", "scan_")):
         return frozenset(role.replace("train", "train file") for role in _named_roles(tuple(_file_names(value))))
     return frozenset() if sources(value) else _named_roles((*value.names[:1], value.name))
+
+
+def scored_on(score: Value) -> frozenset[str]:
+    """Which parts a score was measured on, by the names of the nearest data: `val_loss = evaluate(test_loader)`."""
+
+    def roles(value: Value) -> frozenset[str]:
+        named = (_named_roles((name,)) for name in value.names if value.op != "const" and not says((name,), SCORES))
+        return next(filter(None, named), frozenset())
+
+    def measured(value: Value) -> Sequence[Value]:
+        if roles(value) or value.op in ("object", "fitted"):
+            return ()
+        return value.args if value.op in ("apply", "output") or is_model_call(value) else value.inputs
+
+    nearest = [value for value in reach((score,), measured) if roles(value)]
+    # Batches are often called test, whatever their loader holds.
+    loaders = (each.args[0] if each.op == "batch" else each for each in lineage(*nearest))
+    further = frozenset().union(*map(roles, loaders))
+    return frozenset().union(*map(roles, nearest), further & {"validation"})
 
 
 def _file_names(reader: Value) -> Iterator[str]:

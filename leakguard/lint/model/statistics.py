@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from leakguard.lint.flow.values import Value, constant, members, reach
 from leakguard.lint.model.estimators import TRANSFORMER_WORDS, is_transformer
+from leakguard.lint.model.keys import parts_of
 from leakguard.lint.model.lineage import STATISTICS, TAKE_AN_AXIS, is_statistic, sources
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.words import says
@@ -14,13 +15,15 @@ from leakguard.lint.tables import listed
 _SCALING = listed(
     "scale minmax_scale robust_scale maxabs_scale zscore quantile_transform power_transform winsorize qcut"
 )
+_SUMMARIES = ("describe", "agg", "aggregate")
+_TURNS = ("T", "transpose", "loc")
 _FITTING = listed("fit fit_transform adapt")
 _NOT_OF_TWO_NUMBERS = r"(?<![^.]m(?:in|ax))\(|\((?!(?:[^(),]|\([^()]*+\))*+,)"  # as the built-in max(a, 0) is
 _NUMERIC = Sign("np numpy pd pl torch tf df X mean std median fit fit_transform *series* *price*", common=True)
 TRIGGERS = (
     (Sign(" ".join(STATISTICS), _NOT_OF_TWO_NUMBERS), _NUMERIC),
     (Sign("transform", r"\(\s*['\"]"), Sign("groupby")),
-    (Sign(" ".join(_SCALING), r"\("),),
+    (Sign(" ".join((*_SCALING, *_SUMMARIES, "rank")), r"\("),),
     (Sign(" ".join(_FITTING), r"\("), Sign(TRANSFORMER_WORDS)),
 )
 _MOMENTS = frozenset(listed("date datetime timestamp ts ds time floor normalize grouper"))
@@ -45,6 +48,13 @@ def fitted(program: Program) -> Iterator[Fitted]:
     for call in program.calls("transform"):
         if constant(call.arg(0)) in STATISTICS and call.base is not None and _grouped_across_time(call.base):
             yield Fitted(call, call.base, [call], f"this group {call.args[0].data} is taken")
+    for call in program.calls("rank"):
+        grouped = call.base is not None and _made_by(call.base, "groupby", *_MOVING)
+        if call.base is not None and (not grouped or _grouped_across_time(call.base)) and _data_of(call):
+            yield Fitted(call, call.base, [call], "this rank is taken")
+    for call in program.calls(*_SUMMARIES):
+        if call.base is not None and _data_of(call) and (applied := _summary_applied(call)):
+            yield Fitted(call, call.base, applied, "these statistics are taken")
     for call in program.calls(*STATISTICS):
         if (data := _data_of(call)) is not None and (applied := list(_applications(call))):
             yield Fitted(call, data, applied, f"this {call.name} is taken")
@@ -91,6 +101,15 @@ def _data_of(call: Value) -> Value | None:
         return call if all(each.is_call(*STATISTICS) for each in call.args) else None
     numbers = data.op == "list" and not data.data and not all(each.is_call(*STATISTICS) for each in members(data))
     return None if numbers else data
+
+
+def _summary_applied(summary: Value) -> list[Value]:
+    """Where a row of `describe()` or `agg([...])` is applied."""
+    if _made_by(summary.subject or summary, "groupby"):
+        return []
+    parts = reach((summary,), lambda v: (u for u in v.users if u.base is v and (u.op == "index" or u.name in _TURNS)))
+    picked = (part for part in parts if part.op == "index" and constant(parts_of(part.args[0])[0]) in STATISTICS)
+    return [user for part in picked for user in _applications(part)]
 
 
 def _applications(statistic: Value) -> Iterator[Value]:

@@ -12,6 +12,7 @@ VALIDATION = frozenset(("val", "valid", "validation", "validate", "vali", "dev",
 HELD_OUT = TEST | VALIDATION
 FEATURES = frozenset(("x", "xs", "feature", "features", "feats", "inputs", "predictors"))
 LABELS = frozenset(("y", "ys", "target", "targets", "label", "labels", "cible", "tgt", "目标", "标签"))
+SCORES = frozenset(listed("loss losses score error metric mae mse rmse mape r2 acc accuracy auc f1"))
 AHEAD = frozenset(
     listed(
         """future next ahead fwd forward tomorrow horizon predict prediction pred forecast output outputs
