@@ -1,7 +1,9 @@
 """`leakguard check` beside timeleak and ruff, and how its time and memory grow.
 
-pip install timeleak ruff && pip install --no-deps --target /tmp/darts darts==0.48.1
+pip install . timeleak ruff && pip install --no-deps --target /tmp/darts darts==0.48.1
 python benchmarks/check.py /tmp/darts/darts
+
+An editable install slows the start of both sides, which flatters the ratios for one file.
 """
 
 import json
@@ -9,11 +11,19 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
 PARSE = "import ast, pathlib\nfor path in pathlib.Path().rglob('*.py'): ast.parse(path.read_bytes())"
+# A child's peak memory starts from its parent's, so the parent must be a small process.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+assert code in (0, 1), sys.argv
+"""
+FROM_PYTHON = "import leakguard; print(leakguard.check(no_cache=True))"
 SCRIPT = '''\
 """Forecast the load."""
 import pandas as pd
@@ -32,15 +42,12 @@ HELPER = "from . import m{previous}\n\n\ndef total_{n}(rows):\n    return m{prev
 
 def run(*command, cwd, repeats=5, before=lambda: None):
     """The least wall time of a whole process, and its peak memory in MB."""
-    best = float("inf")
+    runs = []
     for _ in range(repeats):
         before()
-        start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        best = min(best, time.perf_counter() - start)
-        assert os.waitstatus_to_exitcode(status) in (0, 1), command
-    return best, usage.ru_maxrss / 1024
+        printed = subprocess.check_output([sys.executable, "-c", MEASURE, *command], cwd=cwd)
+        runs.append(tuple(map(float, printed.split())))
+    return min(runs)
 
 
 def check(*arguments, **options):
@@ -65,6 +72,7 @@ def beside_peers(library, scratch):
     row("the library, --no-cache", uncached, "timeleak", peer)
     row("", uncached, "ast.parse alone", run(sys.executable, "-c", PARSE, cwd=library)[0])
     row("", uncached, "ruff", run(BIN / "ruff", "check", "--no-cache", "--isolated", ".", cwd=library)[0])
+    row("the library, from Python", run(sys.executable, "-c", FROM_PYTHON, cwd=library)[0], "the command", uncached)
     row("the library, cached", check(cwd=library)[0], "timeleak", peer)
     for name, text in (("with findings", SCRIPT), ("with none", HELPER.format(n=1, previous=0))):
         small = write(scratch / name, {"a.py": text})
@@ -94,11 +102,16 @@ def one_table(size):
     return {"a.py": SCRIPT.replace("scaled =", columns + "scaled =", 1)}
 
 
+def one_chain(size):
+    return {"a.py": SCRIPT.replace("scaled =", "df = df.bfill()\n" * size + "scaled =", 1)}
+
+
 def growth(scratch):
     inputs = {
         "files full of findings": (100, lambda size: {f"s{n}.py": SCRIPT for n in range(size)}),
         "scripts in one file": (50, lambda size: {"a.py": SCRIPT * size}),
-        "leaking columns in one table": (30, one_table),
+        "leaking columns in one table": (100, one_table),
+        "leaks in one chain of calls": (100, one_chain),
         "notebook outputs of 100 kB": (100, notebook),
     }
     for number, (name, (size, make)) in enumerate(inputs.items()):

@@ -34,9 +34,10 @@ def _stamp(path: str, now: int) -> tuple[int, ...] | None:
 
 @cache
 def _version() -> str:
-    """Changes with any edit to the linter or its rules."""
+    """Changes with any edit to the linter, its rules, or the modules that it stands on."""
     folders = (os.path.dirname(__file__), *import_module("leakguard_rules").__path__)
     files = [os.path.join(at, name) for top in folders for at, _, names in os.walk(top) for name in names]
+    files += (entry.path for entry in os.scandir(os.path.dirname(folders[0])))
     return repr([sys.version, *((path, _stamp(path, 0)) for path in sorted(files) if path.endswith(".py"))])
 
 
