@@ -33,6 +33,12 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def both_times(work: Callable[[], object]) -> tuple[float, float]:
+    """Seconds on the clock, and on all the cores together."""
+    start = time.process_time()
+    return timed(work), time.process_time() - start
+
+
 def process(*arguments: str) -> tuple[float, float]:
     """Seconds and peak megabytes of a Python process. It reads its own peak, since a child inherits its parent's."""
     script, *rest = arguments
@@ -51,9 +57,10 @@ command = partial(process, "import sys; from leakguard.cli import main; sys.exit
 def cuts(folder: Path) -> None:
     """A Keras BiLSTM, 3,000 windows of 168 steps, k = 1 to 24. Each side gets a model that has never been called."""
     looped, audited = (reference.build("per_step_forecaster", "keras", steps=None) for _ in range(2))
-    loop = timed(lambda: [looped.predict(X[:, :-k], verbose=0) for k in CUTS])
-    whole = timed(lambda: leakguard.audit(audited, X, Y, k=CUTS))
+    loop, loop_cpu = both_times(lambda: [looped.predict(X[:, :-k], verbose=0) for k in CUTS])
+    whole, whole_cpu = both_times(lambda: leakguard.audit(audited, X, Y, k=CUTS))
     print(f"k = 1 to 24: predict loop {loop:.1f} s, whole audit {whole:.1f} s: {loop / whole:.2f}x faster (goal 2.5x)")
+    print(f"in CPU time: predict loop {loop_cpu:.1f} s, whole audit {whole_cpu:.1f} s: {loop_cpu / whole_cpu:.2f}x")
 
 
 def start(folder: Path) -> None:

@@ -51,6 +51,10 @@ def numeric_leaves(value: Any) -> Batch:
     return {name: array.copy() for name, array in arrays.items() if array.dtype.kind in "fiub"}
 
 
+def arrays_in(value: Any) -> list[Array]:
+    return list(numeric_leaves(value).values())
+
+
 def size(batch: Batch) -> int:
     return len(next(iter(batch.values())))
 
@@ -67,6 +71,16 @@ def resized(batch: Batch, rows: int) -> Batch:
 def spread(count: int, most: int) -> Array:
     """Up to `most` evenly spaced indices below `count`, both ends included."""
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
+
+
+def scaled(values: Array, scale: str, axes: tuple[int, ...] = (0,)) -> Array:
+    """On the standard or the minmax scale, by statistics over these axes."""
+    if scale == "none":
+        return values
+    low, width = (
+        (values.mean(axes), values.std(axes)) if scale == "standard" else (values.min(axes), np.ptp(values, axes))
+    )
+    return np.asarray((values - low) / np.where(width > 0, width, 1))
 
 
 def by_channel(array: Array) -> Array:

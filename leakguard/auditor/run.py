@@ -10,6 +10,7 @@ from leakguard.auditor import data_checks, feeding, model_checks, score_checks
 from leakguard.auditor.adapters import opened
 from leakguard.auditor.adapters.base import Model
 from leakguard.auditor.data import sources, table
+from leakguard.auditor.guessing import fit_generated
 from leakguard.auditor.options import Options
 from leakguard.auditor.result import KINDS, AuditReport
 from leakguard.auditor.setting import Setting, prepare
@@ -19,7 +20,7 @@ from leakguard.files import shown
 
 
 def run_audit(source: Any, options: Options) -> AuditReport:
-    name, path = describe(source, options)
+    name, path = _describe(source, options)
     report = AuditReport(name, path, seed=options.seed)
     report.fail_on = options.fail_on
     _check_data_options(options)
@@ -34,7 +35,7 @@ def run_audit(source: Any, options: Options) -> AuditReport:
     return report
 
 
-def describe(source: Any, options: Options) -> tuple[str, str]:
+def _describe(source: Any, options: Options) -> tuple[str, str]:
     """The model's name in reports, and the file that findings point to."""
     if not isinstance(source, str | os.PathLike):
         name = getattr(source, "name", None) or getattr(source, "__name__", None)
@@ -71,19 +72,15 @@ def _setting(model: Model, options: Options, report: AuditReport) -> Setting:
     if options.data is not None:
         windows = sources.read_windows(model, options)
         return prepare(feeding.fit_windows(model, windows, options), windows, options)
-    fit, guessed = feeding.fit_generated(model, options, np.random.default_rng(options.seed))
-    report.notes += [
-        "The window's shape is a guess from the weights; --input-shape or --data gives the true one."
-    ] * guessed
+    fit, guessed = fit_generated(model, options)
+    if guessed:
+        report.notes.append(
+            "The window's shape is a guess from the weights; --input-shape or --data gives the true one."
+        )
     setting = prepare(fit, None, options)
-    if (
-        setting.reading.timing
-        and setting.lengths.free
-        and not options.input_shape
-        and not all((model.ports[0].shape or (0, 0))[1:])
-    ):
-        steps = setting.reading.timing.steps
-        report.not_checked.append(f"A reach of {steps} steps or more; --input-shape sets a longer window.")
+    length_is_ours = not options.input_shape and not all((model.ports[0].shape or (0, 0))[1:])
+    if (timing := setting.reading.timing) and setting.lengths.free and length_is_ours:
+        report.not_checked.append(f"A reach of {timing.steps} steps or more; --input-shape sets a longer window.")
     return setting
 
 

@@ -5,15 +5,14 @@ import math
 import numpy as np
 
 from leakguard.auditor import scoring
-from leakguard.auditor.arrays import Array, pick, size, spread
-from leakguard.auditor.forecast import forecasts, relative_error
+from leakguard.auditor.arrays import pick, size
 from leakguard.auditor.options import Options
 from leakguard.auditor.probes.baselines import Baselines, baselines
-from leakguard.auditor.probes.truncation import Cutter, Tally
+from leakguard.auditor.probes.scale import wrong_scale
+from leakguard.auditor.probes.truncation import BASELINE, Cutter, Tally
 from leakguard.auditor.progress import tracked
 from leakguard.auditor.result import METRIC_NAMES, AuditReport, Finding, Scores, Truncation, figure
 from leakguard.auditor.setting import Setting
-from leakguard.errors import LeakguardError
 
 
 def cuts_for(setting: Setting, options: Options) -> list[int]:
@@ -23,13 +22,12 @@ def cuts_for(setting: Setting, options: Options) -> list[int]:
 
 
 def check_scores(setting: Setting, options: Options, cuts: list[int], report: AuditReport) -> None:
-    subject, alignment, timing, windows, study = (
-        setting.subject, setting.alignment, setting.reading.timing, setting.windows, setting.study,
-    )  # fmt: skip
+    subject, alignment, timing = setting.subject, setting.alignment, setting.reading.timing
+    windows, study = setting.windows, setting.study
     cutter = Cutter(subject, setting.exposure, alignment, timing, setting.lengths.free, options.allow_lookahead)
-    live = 1 if timing and cutter.remaining(1) > timing.first else 0  # the k whose last step stands for production
+    live = bool(timing and cutter.remaining(1) > timing.first)  # the last step left at k = 1 stands for production
     metric = options.metric or ("accuracy" if alignment.classes else "mae")
-    tally = Tally(cutter, sorted({*cuts, *[live] * live}), metric, study.link if study else None)
+    tally = Tally(cutter, sorted({*cuts, 1}) if live else cuts, metric, study.link if study else None)
     if not study or not windows:
         pool = pick(setting.pools[0], slice(subject.rows))
         tally.add(pool, None)
@@ -47,7 +45,7 @@ def check_scores(setting: Setting, options: Options, cuts: list[int], report: Au
         batch, targets = windows.take(rows[chunk]), alignment.targets(windows.targets(rows[chunk]))
         tally.add(batch, targets)
         for name, made in naive.forecasts(batch[windows.main]).items() if naive else ():
-            tally.count(name, -1, made, targets[:, steps])
+            tally.count(name, BASELINE, made, targets[:, steps])
     report.windows = len(rows)
     if len(rows) < len(windows):
         report.notes.append(
@@ -64,21 +62,21 @@ def check_scores(setting: Setting, options: Options, cuts: list[int], report: Au
 def _judge_skill(
     tally: Tally, production: tuple[str, int], naive: Baselines | None, setting: Setting, report: AuditReport
 ) -> None:
-    names = [name for name, k in tally.losses if k == -1]
-    scores = [tally.score(*key) for key in (("evaluation", 0), production, *((name, -1) for name in names))]
+    names = [name for name, k in tally.losses if k == BASELINE]
+    scores = [tally.score(*key) for key in (("evaluation", 0), production, *((name, BASELINE) for name in names))]
     evaluation, real, *others = (math.nan if value is None else value for value in scores)
     report.scores = Scores(tally.metric, evaluation, real, dict(zip(names, others, strict=True)))
     ours = np.concatenate(tally.losses[production])
     if not np.isfinite(ours).all():
         report.undecided.append("The model's forecasts are not finite for some windows. Check the scale of --data.")
-    misfed = _scale_note(setting)
+    misfed = wrong_scale(setting.subject, setting.alignment, setting.study) if setting.study else None
     report.notes[:0] = filter(None, [misfed])
     if not naive:
         report.not_checked.append(
             "Skill against naive forecasts: the targets were not found as later values of an input."
         )
         return
-    theirs = {name: np.concatenate(tally.losses[name, -1]) for name in names}
+    theirs = {name: np.concatenate(tally.losses[name, BASELINE]) for name in names}
     best = (max if tally.metric == "accuracy" else min)(names, key=lambda name: theirs[name].mean())
     ratio = scoring.worsening(tally.metric, ours, theirs[best])
     if (ratio or 0) > 1.001 or (ratio is None and np.isfinite(ours).all() and ours.mean() != theirs[best].mean()):
@@ -91,39 +89,6 @@ def _judge_skill(
             else "Train it further, or check that the data is as it was in training."
         )
         report.findings.append(Finding("no-skill", message, misfed or help_))
-
-
-def _scale_note(setting: Setting) -> str | None:
-    """A model that loses to a constant, and is far off in level or does much better on rescaled windows."""
-    study, subject, alignment = setting.study, setting.subject, setting.alignment
-    if not study or alignment.classes or subject.model.untrained or study.inputs[subject.main].dtype.kind != "f":
-        return None
-    rows = spread(size(study.inputs), 128)
-    batch, targets = pick(study.inputs, rows), study.targets[rows].astype(np.float64)
-    if not targets.std() or (error := relative_error(subject, alignment, batch, targets)) < 0.9:
-        return None
-    advice = "Pass the data on the scale of training (for a table, --scale); until then the scores mean little."
-    made, window = forecasts(subject, alignment, batch).astype(np.float64), batch[subject.main]
-    for name, scale in (("standard", _standard), ("minmax", _minmax)):
-        for wanted in (targets, scale(targets)):
-            try:
-                rescaled = batch | {subject.main: scale(window).astype(window.dtype)}
-                if relative_error(subject, alignment, rescaled, wanted) < 0.7 * min(error, 1):
-                    return f"The model seems trained on another scale: it fits far better on the {name} one. {advice}"
-            except LeakguardError:
-                continue
-    if error > 1 and (abs(made.mean() - targets.mean()) > 0.75 * targets.std() or made.std() > 3 * targets.std()):
-        levels = [f"{figure(part.mean())} ± {figure(part.std())}" for part in (made, targets)]
-        return f"The forecasts ({levels[0]}) are on another scale than the targets ({levels[1]}). {advice}"
-    return None
-
-
-def _standard(values: Array) -> Array:
-    return np.asarray((values - values.mean(axis=(0, 1))) / (values.std(axis=(0, 1)) + 1e-30))
-
-
-def _minmax(values: Array) -> Array:
-    return np.asarray((values - values.min(axis=(0, 1))) / (np.ptp(values, axis=(0, 1)) + 1e-30))
 
 
 def _judge_collapse(limit: float | None, report: AuditReport) -> None:

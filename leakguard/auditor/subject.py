@@ -16,7 +16,6 @@ from leakguard.errors import LeakguardError
 
 SMALL = 7  # rows in a batch where one would do
 _CHUNK_VALUES, _MOST_ROWS = 2**25, 1024
-_LEAST_SHARED = 64  # rows that are worth a thread
 
 
 @dataclass
@@ -74,14 +73,14 @@ class Subject:
             self.axes[name] = (axis, min(spreads, key=spreads.__getitem__))
 
     def run(self, batch: Batch) -> Batch:
-        """The outputs for at most `rows` windows. Small batches are padded to one size, to save retracing."""
+        """The outputs for at most `rows` windows. Small batches are padded to one size, and large ones run in parts."""
         count = size(batch)
-        ways = 1 if self.fixed or self.mixes else max(1, min(self.model.workers, count // _LEAST_SHARED))
+        ways = 1 if self.fixed or self.mixes else math.ceil(count / self.model.part_rows)
         share = self.fixed or max(SMALL, math.ceil(count / ways))
         padded = batch if ways * share == count else resized(batch, ways * share)
         parts = [self._fed(pick(padded, slice(start, start + share))) for start in range(0, ways * share, share)]
         with usercode.running("the model"), np.errstate(all="ignore"):
-            answers = self.model.run_together(parts) if ways > 1 else [self.model.run(parts[0])]
+            answers = self.model.run_parts(parts) if ways > 1 else [self.model.run(parts[0])]
         try:
             split = {
                 name: [self._batch_first(each[name], *how, share) for each in answers]
@@ -100,8 +99,11 @@ class Subject:
         yield from np.array_split(np.arange(count), math.ceil(count / self.rows))
 
     def trace(self, batch: Batch) -> list[Call]:
-        calls: list[Call] = self._call(self.model.trace, resized(batch, self.small))
-        return calls
+        """Every layer's call; none where the model cannot be opened."""
+        try:
+            return list(self._call(self.model.trace, resized(batch, self.small)))
+        except LeakguardError:
+            return []
 
     @cached_property
     def _twin(self) -> "Subject | None":

@@ -6,10 +6,11 @@ import numpy as np
 
 from leakguard.auditor import feeding
 from leakguard.auditor.adapters.base import Model
-from leakguard.auditor.arrays import Array
+from leakguard.auditor.arrays import Array, scaled
 from leakguard.auditor.data import roles, table
 from leakguard.auditor.data.windows import Windows
 from leakguard.auditor.forecast import misfit
+from leakguard.auditor.guessing import fit_generated
 from leakguard.auditor.options import Options
 from leakguard.auditor.setting import Setting, prepare
 from leakguard.errors import LeakguardError
@@ -25,12 +26,12 @@ def table_setting(model: Model, options: Options) -> Setting:
     notes += [f"The model takes any length, so the windows have {steps} steps; --input-shape sets another."] * guessed
 
     def cut(scale: str, due: Array | None = None) -> tuple[feeding.Fit, Windows]:
-        windows = series.windows(needed[0], table.scaled(values, scale), columns, steps, due)
+        windows = series.windows(needed[0], scaled(values, scale), columns, steps, due)
         return feeding.fit_windows(model, windows, options), windows
 
     first = prepare(*cut(options.scale or "standard"), options)
     due = _due(first, steps, len(columns))
-    fits = {scale: cut(scale, due) for scale in ([options.scale] if options.scale else table.SCALES)}
+    fits = {scale: cut(scale, due) for scale in ([options.scale] if options.scale else ("none", "standard", "minmax"))}
     errors = {
         scale: misfit(fit.subject, windows, _tried(fit, windows), options) if len(fits) > 1 else 0
         for scale, (fit, windows) in fits.items()
@@ -55,7 +56,7 @@ def _tried(fit: feeding.Fit, windows: Windows) -> Array:
 def _steps(model: Model, options: Options, rows: int) -> tuple[int, bool]:
     if options.input_shape:
         return next(iter(options.input_shape.values()))[0], False
-    fit, _ = feeding.fit_generated(model, options, np.random.default_rng(options.seed))
+    fit, _ = fit_generated(model, options)
     steps, declared = fit.pool[fit.subject.main].shape[1], model.ports[0].shape or ()
     if steps in declared[1:] or (declared and fit.subject.layout == "TBF" and declared[0]):
         return steps, False
@@ -73,9 +74,7 @@ def _columns(
         if width in (None, len(columns)):
             values, notes = series.values(columns)
             try:
-                feeding.fit_windows(
-                    model, series.windows(name, table.scaled(values, "standard"), columns, steps), options
-                )
+                feeding.fit_windows(model, series.windows(name, scaled(values, "standard"), columns, steps), options)
             except feeding.Misfit as error:
                 cause = str(error).split("\n")[0].removeprefix(f"{series.table.name}: ")
                 continue

@@ -338,3 +338,19 @@ def test_a_float64_copy_that_lost_a_setting_decides_nothing():
             return {"name": self.name, "dtype": "float32"}
 
     assert audit(functional(Forgetful(causal=True))).verdict == "clean"
+
+
+@pytest.mark.parametrize(
+    "stack",
+    [
+        lambda: [both("first"), both("second")],
+        lambda: [gru(), layers.LSTM(3, return_sequences=True), layers.Conv1D(2, 3, padding="same"), gru()],
+    ],
+    ids=["bidirectional", "forwards around a convolution"],
+)
+def test_reusing_the_steps_of_a_forward_recurrence_changes_no_score(stack):
+    model = keras.Sequential([keras.Input((None, 1)), *stack(), layers.Dense(1)])
+    X, y = reference.per_step_windows(reference.hourly_load(300), STEPS)
+    rows = audit(model, X, y, k=[1, 2, 9]).truncation
+    errors = [np.abs(model.predict_on_batch(X[:, :-k]) - y[:, :-k]).mean() for k in (1, 2, 9)]
+    assert [row.truncated for row in rows] == pytest.approx(errors, rel=1e-6)

@@ -460,7 +460,9 @@ def test_a_live_model_and_the_callers_arrays_are_left_as_they_were():
     model.rnn.eval()
     X, y = reference.per_step_windows(reference.hourly_load(100), STEPS)
     weights, arrays, generator = copy.deepcopy(model.state_dict()), (X.copy(), y.copy()), torch.get_rng_state()
+    torch.set_num_threads(2)
     assert audit(model, X, y).verdict == "clean"
+    assert torch.get_num_threads() == 2
     assert (model.training, model.norm.training, model.rnn.training, model.state) == (True, True, False, None)
     assert all(torch.equal(value, model.state_dict()[name]) for name, value in weights.items())
     assert all(map(np.array_equal, arrays, (X, y)))

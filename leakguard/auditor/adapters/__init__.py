@@ -121,14 +121,14 @@ def _adapt(found: Any, weights: str | None, kind: str, options: Options, importe
 
             return KerasModel(owner, keras, weights)
     if torch := sys.modules.get("torch"):
-        from leakguard.auditor.adapters import pytorch, pytorch_files
+        from leakguard.auditor.adapters import pytorch, pytorch_exported, pytorch_files
 
         if isinstance(found, torch.nn.Module):
             if weights:
                 pytorch_files.load_weights(found, weights, kind, options.trust, imported)
             return pytorch.TorchModel(found)
         if type(found).__name__ == "ExportedProgram" and not weights:
-            return pytorch.ExportedModel(found)
+            return pytorch_exported.ExportedModel(found)
     function = found if callable(found) else getattr(found, "predict", None)
     if weights or not callable(function):
         wanted = "a Keras or PyTorch model, which --weights needs" if weights else "a model or a callable"

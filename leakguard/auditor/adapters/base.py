@@ -47,7 +47,7 @@ class Model(ABC):
     reads_tokens = False  # a window without channels is tokens, whatever type it declares
     keeps_type = False  # it takes float64 windows as they are
     lookback: int | None = None  # the width of a first dense layer that may well span a window
-    workers = 1  # batches that it can run at once
+    part_rows = 1024  # windows in one call; fewer are faster where they then fit the processor's cache
     weights_count = 0
     untrained = False
     seed = 0
@@ -56,8 +56,12 @@ class Model(ABC):
     def run(self, inputs: dict[str, Any]) -> Batch:
         """The outputs in inference mode, from the same state and the same random numbers each time."""
 
-    def run_together(self, batches: list[dict[str, Any]]) -> list[Batch]:
-        return [self.run(inputs) for inputs in batches]
+    def port(self, name: str) -> Port:
+        return next((port for port in self.ports if port.name == name), Port(name))
+
+    def run_parts(self, parts: list[dict[str, Any]]) -> list[Batch]:
+        """Several batches of one shape."""
+        return [self.run(inputs) for inputs in parts]
 
     def trace(self, inputs: dict[str, Any]) -> list[Call]:
         """Every layer's call, in the order in which they finish."""

@@ -1,7 +1,6 @@
 """Keras 2 and 3 models on any backend."""
 
 import copy
-import inspect
 import math
 import os
 import re
@@ -9,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial, wraps
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -18,12 +17,14 @@ import numpy as np
 from leakguard.auditor.adapters import keras_layers
 from leakguard.auditor.adapters.base import Call, Model, Signature, WeightsError, seeded
 from leakguard.auditor.adapters.hdf5 import matrices_in
-from leakguard.auditor.arrays import Array, Batch, leaves, numeric_leaves, to_numpy
+from leakguard.auditor.adapters.keras_graph import Answer, Graph, Inputs
+from leakguard.auditor.adapters.keras_hooks import Record, recording, runs_forwards
+from leakguard.auditor.arrays import Array, Batch, arrays_in, leaves, numeric_leaves, to_numpy
 from leakguard.files import shown
 from leakguard.usercode import describe
 
-Record = tuple[str, str, Any, Any]  # path, kind, inputs, outputs
-Runner = Callable[[Batch], tuple[Any, list[Record]]]
+Runner = Callable[[Batch], Answer]
+_EPSILON = {"bfloat16": 2.0**-7, "float16": 2.0**-10, "float32": 2.0**-23, "float64": 2.0**-52}
 _PLAIN = re.compile(
     "Sequential|Functional|InputLayer|Dense|LSTM|GRU|SimpleRNN|Bidirectional|Conv1D|Embedding|MultiHeadAttention|Add"
     "|Concatenate|Flatten|Activation|ReLU|(Spatial)?Dropout(1D)?|(Batch|Layer)?Normalization"
@@ -53,10 +54,10 @@ class KerasModel(Model):
         self.ports = [port._replace(vocabulary=keras_layers.vocabulary(port, every)) for port in self.ports]
         self.weights_count = sum(math.prod(weight.shape) for weight in model.weights) if model.built else 0
         self.layouts = keras_layers.layouts(every)
-        self.graphs: dict[Any, Runner | None] = {}
+        self.graphs: dict[Inputs, Graph | None] = {}
         self.found: list[tuple[Any, Array]] | None = None  # the state that a call may change, as it was
-        self.stateless: dict[Runner, bool] = {}
-        self.workers = min(4, os.cpu_count() or 1) if self.tf and self.floatx == keras.backend.floatx() else 1
+        self.part_rows = 128 if self.tf else self.part_rows
+        self.threads = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
         self.moving: list[tuple[Any, Array]] = []
         self.pinned = False
         self.undo = ExitStack()
@@ -68,18 +69,17 @@ class KerasModel(Model):
 
     def trace(self, inputs: dict[str, Any]) -> list[Call]:
         return [
-            Call(path, kind, list(numeric_leaves(given).values()), list(numeric_leaves(answer).values()))
+            Call(path, kind, arrays_in(given), arrays_in(answer))
             for path, kind, given, answer in self._execute(inputs)[1]
         ]
 
-    def run_together(self, batches: list[dict[str, Any]]) -> list[Batch]:
+    def run_parts(self, parts: list[dict[str, Any]]) -> list[Batch]:
         """A recurrent layer keeps only one core busy, and a graph that has no state can run in several threads."""
-        arrays = [self._typed(inputs) for inputs in batches]
-        runs = [self._compiled(each) for each in arrays]
-        if not all(map(self.stateless.get, runs)):
-            return super().run_together(batches)
-        with ThreadPoolExecutor(len(runs)) as threads:
-            return list(threads.map(lambda run, each: numeric_leaves(run(each)[0]), runs, arrays))
+        arrays = [self._typed(inputs) for inputs in parts]
+        graph = self._compiled(arrays[0]) if self.floatx == self.keras.backend.floatx() else None
+        if not isinstance(graph, Graph) or not graph.stateless:
+            return super().run_parts(parts)
+        return [numeric_leaves(answer) for answer, _ in self.threads.map(graph, arrays, range(len(arrays)))]
 
     def _typed(self, inputs: dict[str, Any]) -> Batch:
         dtypes = {port.name: port.dtype for port in self.ports}
@@ -88,14 +88,14 @@ class KerasModel(Model):
             for name, value in ((name, np.asarray(value)) for name, value in inputs.items())
         }
 
-    def _execute(self, inputs: dict[str, Any]) -> tuple[Any, list[Record]]:
+    def _execute(self, inputs: dict[str, Any]) -> Answer:
         arrays = self._typed(inputs)
         with _set(self.keras.backend.floatx, self.keras.backend.set_floatx, self.floatx), seeded(self.seed):
             if self.found is None:
                 self._prepare(arrays)
             return self._from_rest(self._compiled(arrays), arrays)
 
-    def _from_rest(self, run: Runner, arrays: Batch) -> tuple[Any, list[Record]]:
+    def _from_rest(self, run: Runner, arrays: Batch) -> Answer:
         for variable, value in self.moving:
             variable.assign(value)
         if self.pinned and self.tf:
@@ -137,11 +137,11 @@ class KerasModel(Model):
                 "Pass the constructor's arguments with --init, as they were in training."
             ) from error
 
-    def _forward(self, tensors: dict[str, Any]) -> tuple[Any, list[Record]]:
+    def _forward(self, tensors: dict[str, Any]) -> Answer:
         records: list[Record] = []
         with ExitStack() as patches:
             for path, layer in self.layers:
-                patches.enter_context(_recording(layer, path, records))
+                patches.enter_context(recording(layer, path, records))
             if self.nesting is None:
                 answer = self.signature.call(
                     lambda *given, **named: self.model(*given, **named, training=False), tensors
@@ -153,7 +153,7 @@ class KerasModel(Model):
             answer = dict(zip(names, answer, strict=True))
         return answer, [*records, ("", type(self.model).__name__, tensors, answer)]
 
-    def _eager(self, arrays: Batch) -> tuple[Any, list[Record]]:
+    def _eager(self, arrays: Batch) -> Answer:
         convert = self.tf.convert_to_tensor if self.tf else self.keras.ops.convert_to_tensor
         with ExitStack() as stack:
             if self.keras.backend.backend() == "torch":
@@ -187,7 +187,7 @@ class KerasModel(Model):
                 )
         return False
 
-    def _graph_for(self, arrays: Batch, axes: tuple[int, ...]) -> Runner | None:
+    def _graph_for(self, arrays: Batch, axes: tuple[int, ...]) -> Graph | None:
         """With the sizes of these axes unknown. None where the model cannot be traced so."""
 
         def blurred(array: Array) -> tuple[int | None, ...]:
@@ -199,41 +199,9 @@ class KerasModel(Model):
         if key not in self.graphs:
             self.graphs[key] = None
             with suppress(Exception):
-                self.graphs[key] = self._graph(key)
+                layers = self.model._flatten_layers() if self.plain and self.framework == "Keras" else ()
+                self.graphs[key] = Graph(self._forward, key, list(filter(runs_forwards, layers)))
         return self.graphs[key]
-
-    def _graph(self, key: Any) -> Runner:
-        tf: Any = self.tf
-        labels: list[tuple[str, str]] = []
-        names: list[str] = []
-
-        def forward(*tensors: Any) -> Any:
-            answer, records = self._forward({name: tensor for (name, _, _), tensor in zip(key, tensors, strict=True)})
-
-            def reachable(value: Any) -> list[Any]:  # not those inside a loop's body
-                return [t for t in leaves(value).values() if getattr(t, "graph", None) is tensors[0].graph]
-
-            labels[:] = [(path, kind) for path, kind, _, _ in records]
-            names[:] = leaves(answer)
-            return list(leaves(answer).values()), [(reachable(given), reachable(made)) for _, _, given, made in records]
-
-        specs = [tf.TensorSpec(shape, dtype) for _, shape, dtype in key]
-        graph = tf.function(forward, autograph=False).get_concrete_function(*specs)
-
-        def run(arrays: Batch) -> tuple[Any, list[Record]]:
-            outputs, inner = graph(*map(tf.convert_to_tensor, arrays.values()))
-            return dict(zip(names, outputs, strict=True)), [
-                (a[0], a[1], b[0], b[1]) for a, b in zip(labels, inner, strict=True)
-            ]
-
-        operations = graph.graph.as_graph_def()
-        kinds = {
-            node.op
-            for part in (operations, *operations.library.function)
-            for node in getattr(part, "node", None) or part.node_def
-        }
-        self.stateless[run] = not any(re.search("Assign|Random|Scatter|PyFunc|Multinomial|Rng", kind) for kind in kinds)
-        return run
 
     def pin(self) -> None:
         self.pinned = True
@@ -284,9 +252,7 @@ class KerasModel(Model):
         for variable, value in self.found or ():
             variable.assign(value)
         self.undo.close()
-
-
-_EPSILON = {"bfloat16": 2.0**-7, "float16": 2.0**-10, "float32": 2.0**-23, "float64": 2.0**-52}
+        self.threads.shutdown()
 
 
 @contextmanager
@@ -297,38 +263,3 @@ def _set(read: Callable[[], Any], write: Callable[[Any], None], value: Any) -> I
         yield
     finally:
         write(before)
-
-
-@contextmanager
-def _recording(layer: Any, path: str, records: list[Record]) -> Iterator[None]:
-    original, own = layer.call, vars(layer).get("call")
-    kind = type(layer).__name__ + (" go_backwards" if getattr(layer, "go_backwards", False) else "")
-
-    @wraps(original)
-    def call(*given: Any, **named: Any) -> Any:
-        looped = kind == "TimeDistributed" and type(layer).__module__.startswith("keras.") and given[0].shape[1] is None
-        answer = _each_step(layer.layer, *given, **named) if looped else original(*given, **named)
-        records.append((path, kind, (given, named), answer))
-        return answer
-
-    vars(layer)["call"] = call
-    try:
-        yield
-    finally:
-        if own is None:
-            del vars(layer)["call"]
-        else:
-            vars(layer)["call"] = own
-
-
-def _each_step(layer: Any, inputs: Any, training: Any = None, mask: Any = None) -> Any:
-    """For an unknown number of steps, Keras 3.16's TimeDistributed makes as many as the batch has windows."""
-    tf = sys.modules["tensorflow"]
-    takes = inspect.signature(layer.call).parameters
-
-    def step(index: Any) -> Any:
-        given = {"training": training, "mask": None if mask is None else mask[:, index]}
-        return layer.call(inputs[:, index], **{name: value for name, value in given.items() if name in takes})
-
-    steps = tf.map_fn(step, tf.range(tf.shape(inputs)[1]), fn_output_signature=layer.compute_dtype)
-    return tf.transpose(steps, [1, 0, *range(2, steps.shape.rank)])

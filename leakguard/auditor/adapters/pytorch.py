@@ -1,6 +1,7 @@
-"""PyTorch modules: eager, TorchScript and exported."""
+"""PyTorch modules: eager and TorchScript."""
 
 import copy
+import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,8 +14,8 @@ import torch
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from leakguard.auditor.adapters.base import Call, Model, Port, Signature, layouts_for, seeded
-from leakguard.auditor.arrays import Array, Batch, leaves, numeric_leaves, to_numpy
+from leakguard.auditor.adapters.base import Call, Model, Port, Signature, seeded
+from leakguard.auditor.arrays import Array, Batch, arrays_in, leaves, numeric_leaves, to_numpy
 
 
 class TorchModel(Model):
@@ -40,11 +41,13 @@ class TorchModel(Model):
         self.epsilon = max((torch.finfo(t.dtype).eps for t in tensors), default=self.epsilon)
         if self.device.type == "cuda":  # TensorFloat-32 keeps as many bits as float16
             self.epsilon = max(self.epsilon, torch.finfo(torch.float16).eps if self.dtype == torch.float32 else 0)
+        if self.device.type == "cpu":
+            self.part_rows = 256
         tables = list(filter(_is_embedding, module.modules()))
         self.vocabulary = len(tables[0].weight) if tables else None
         self.reads_tokens = bool(tables)
         self.weights_count = 0 if self.lazy else sum(weight.numel() for weight in module.parameters())
-        weighted = [part for part in module.modules() if any(True for _ in part.parameters(False))]
+        weighted = _weighted(module)
         dense = [part for part in weighted if isinstance(part, nn.Linear)]
         if dense and not any(isinstance(part, _SEQUENTIAL) for part in weighted) and dense[0].in_features >= 12:
             self.lookback = dense[0].in_features
@@ -63,14 +66,19 @@ class TorchModel(Model):
 
     def _call(self, function: Callable[..., Any], inputs: dict[str, Any]) -> Batch:
         tensors = {name: self._tensor(value) for name, value in inputs.items()}
-        default = torch.get_default_dtype()
+        default, threads = torch.get_default_dtype(), torch.get_num_threads()
+        steps = max((math.prod(t.shape[:2]) for t in tensors.values() if torch.is_tensor(t)), default=0)
         try:
+            if 0 < steps * self.weights_count < _WORTH_THREADS:
+                torch.set_num_threads(1)
             if self.dtype == torch.float64:  # for the tensors that `forward` makes
                 torch.set_default_dtype(self.dtype)
             with torch.no_grad(), seeded(self.seed), means_for_samples():
                 return numeric_leaves(self._apply(function, tensors))
         finally:
             torch.set_default_dtype(default)
+            if torch.get_num_threads() != threads:
+                torch.set_num_threads(threads)
             self.reset()
 
     def _tensor(self, value: Any) -> Any:
@@ -81,21 +89,19 @@ class TorchModel(Model):
 
     def trace(self, inputs: dict[str, Any]) -> list[Call]:
         if isinstance(self.module, torch.jit.ScriptModule):
-            with (
-                torch.inference_mode(),
-                _Operations(self.module) as operations,
-            ):  # which keeps a recurrence in one piece
+            # Inference mode keeps a recurrence in one piece.
+            with torch.inference_mode(), _Operations(self.module) as operations:
                 self._call(self.module, inputs)
             return list(operations.calls)
         calls: list[Call] = []
         entered: list[list[Array]] = []
 
         def enter(_: nn.Module, arguments: Any, keywords: Any) -> None:
-            entered.append(list(numeric_leaves((arguments, keywords)).values()))
+            entered.append(arrays_in((arguments, keywords)))
 
         def leave(path: str, part: nn.Module, _: Any, answer: Any) -> None:
             kind = ("Bidirectional " if getattr(part, "bidirectional", False) is True else "") + type(part).__name__
-            calls.append(Call(path, kind, entered.pop(), list(numeric_leaves(answer).values())))
+            calls.append(Call(path, kind, entered.pop(), arrays_in(answer)))
 
         with ExitStack() as hooks:
             for path, part in self.module.named_modules():
@@ -107,9 +113,8 @@ class TorchModel(Model):
 
     def precise(self) -> Model:
         computed = (v for part in self.module.modules() for v in leaves(vars(part)).values() if torch.is_tensor(v))
-        memo = {
-            id(tensor): tensor.detach().clone() for tensor in computed if not tensor.is_leaf
-        }  # as weight_norm leaves
+        # deepcopy refuses computed tensors, such as weight_norm leaves on a module.
+        memo = {id(tensor): tensor.detach().clone() for tensor in computed if not tensor.is_leaf}
         twin = TorchModel(copy.deepcopy(self.module, memo).to("cpu", torch.float64))
         twin.dtype, twin.epsilon = torch.float64, torch.finfo(torch.float64).eps
         return twin
@@ -126,9 +131,8 @@ class TorchModel(Model):
         windows = [(steps, width) for steps in (None, *lengths) for width in widths]
         flat = [(n // width, width) for n in lengths[:1] for width in range(2, 17) if n % width == 0 and n > width]
         tokens = [(steps,) for steps in (None, *lengths, 16)] if self.vocabulary else []
-        first = next((part for part in self.module.modules() if any(True for _ in part.parameters(False))), None)
-        ordered = [*tokens, *windows, *flat] if _is_embedding(first) else [*windows, *tokens, *flat]
-        return list(ordered)
+        embeds_first = any(map(_is_embedding, _weighted(self.module)[:1]))
+        return [*tokens, *windows, *flat] if embeds_first else [*windows, *tokens, *flat]
 
     def statistics(self) -> list[tuple[Array, Array]]:
         found: dict[str, Array] = {}
@@ -145,6 +149,7 @@ class TorchModel(Model):
             part.training = training
 
 
+_WORTH_THREADS = 2e7  # multiplications; below that, waking a second thread at each step costs more than the step
 _SEQUENTIAL = (nn.RNNBase, nn.RNNCellBase, nn.modules.conv._ConvNd, nn.MultiheadAttention, nn.Embedding)
 _STATISTICS = {"mean": ("mean", "mu", "loc", "center"), "deviation": ("std", "sigma", "scale"), "variance": ("var",)}
 
@@ -158,6 +163,11 @@ def means_for_samples() -> Iterator[None]:
         yield
     finally:
         vars(torch).update(samplers)
+
+
+def _weighted(module: nn.Module) -> list[nn.Module]:
+    """The layers that have weights of their own."""
+    return [part for part in module.modules() if any(True for _ in part.parameters(recurse=False))]
 
 
 def _is_embedding(part: Any) -> bool:
@@ -202,75 +212,13 @@ class _Operations(TorchDispatchMode):
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         tensors = [tensor for tensor in leaves((args, kwargs)).values() if torch.is_tensor(tensor)]
         owner = next((self.owners[t.data_ptr()] for t in tensors if t.data_ptr() in self.owners), None)
-        given = numeric_leaves([tensor for tensor in tensors if tensor.data_ptr() not in self.owners])
+        given = arrays_in([tensor for tensor in tensors if tensor.data_ptr() not in self.owners])
         answer = function(*args, **(kwargs or {}))
         name = function.overloadpacket.__name__
-        self.calls.append(
-            Call(owner or name, _operation_kind(name, args), [*given.values()], [*numeric_leaves(answer).values()])
-        )
+        self.calls.append(Call(owner or name, operation_kind(name, args), given, arrays_in(answer)))
         return answer
 
 
-def _operation_kind(name: str, arguments: Any) -> str:
+def operation_kind(name: str, arguments: Any) -> str:
     both = re.search("lstm|gru|rnn_", name) and len(arguments) == 9 and arguments[7] is True
     return f"Bidirectional {name}" if both else name
-
-
-class ExportedModel(TorchModel):
-    """A `torch.export` program, which declares its inputs and remembers its modules' names."""
-
-    def __init__(self, program: Any) -> None:
-        super().__init__(program.module())
-        nodes = [node for node in self.module.graph.nodes if node.op == "placeholder"]
-        examples = {node.name: node.meta.get("val") for node in nodes}
-        self.ports = [
-            Port(name, tuple(n if isinstance(n, int) else None for n in value.shape), str(value.dtype).split(".")[1])
-            for name, value in examples.items()
-            if torch.is_tensor(value)
-        ]
-        self.constants = {name: value for name, value in examples.items() if not torch.is_tensor(value)}
-        self.order, self.nesting = list(examples), program.call_spec.in_spec
-        self.optional = ()
-        self.layouts = layouts_for(
-            self.ports[0].shape, next(filter(None, map(_steps_seen, self.module.graph.nodes)), None)
-        )
-        tables = [node.args[0].meta["val"] for node in self.module.graph.nodes if "aten.embedding" in str(node.target)]
-        self.vocabulary, self.reads_tokens = (len(tables[0]) if tables else None), bool(tables)
-
-    def _apply(self, function: Callable[..., Any], tensors: dict[str, Any]) -> Any:
-        arguments, keywords = self.nesting.unflatten([(self.constants | tensors)[name] for name in self.order])
-        return function(*arguments, **keywords)
-
-    def trace(self, inputs: dict[str, Any]) -> list[Call]:
-        calls: list[Call] = []
-
-        class Recorder(torch.fx.Interpreter):
-            def run_node(self, node: Any) -> Any:
-                before = list(numeric_leaves([self.env[source] for source in node.all_input_nodes]).values())
-                answer = super().run_node(node)
-                if node.op == "call_function":
-                    path = [("", ""), *node.meta.get("nn_module_stack", {}).values()][-1][0]
-                    calls.append(
-                        Call(
-                            path or node.name,
-                            _operation_kind(str(node.target), node.args),
-                            before,
-                            [*numeric_leaves(answer).values()],
-                        )
-                    )
-                return answer
-
-        self._call(Recorder(self.module).run, inputs)
-        return calls
-
-
-def _steps_seen(node: Any) -> int | None:
-    operation = str(node.target).split(".")[1] if str(node.target).startswith("aten.") else ""
-    if operation in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
-        axis = int(node.args[-1] is True)  # batch_first
-    elif operation in ("conv1d", "conv2d", "convolution", "softmax", "scaled_dot_product_attention"):
-        axis = -2 if "attention" in operation else -1
-    else:
-        return None
-    steps = node.args[0].meta["val"].shape[axis]
-    return steps if isinstance(steps, int) else None

@@ -15,7 +15,8 @@ from torch import nn
 
 from leakguard.auditor.adapters.base import Model
 from leakguard.auditor.adapters.files import WEIGHTS_ONLY, refusal
-from leakguard.auditor.adapters.pytorch import ExportedModel, TorchModel
+from leakguard.auditor.adapters.pytorch import TorchModel
+from leakguard.auditor.adapters.pytorch_exported import ExportedModel
 from leakguard.errors import LeakguardError, require
 from leakguard.files import shown
 

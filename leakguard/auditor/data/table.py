@@ -14,7 +14,6 @@ from leakguard.auditor.options import Options
 from leakguard.errors import LeakguardError
 
 _INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0|column0+")  # row numbers, as pandas saves them
-SCALES = ("none", "standard", "minmax")
 
 
 def is_table(options: Options) -> bool:
@@ -105,10 +104,3 @@ class Series:
         inputs: dict[str, Rows] = {name: Slices(values[:, :-1], np.arange(steps), count)}
         y = None if due is None else Slices(values[:, -1:], due, count)
         return Windows(self.table.name, inputs, y, None, tuple(columns), self.step_seconds, list(self.notes))
-
-
-def scaled(values: Array, scale: str) -> Array:
-    if scale == "none":
-        return values
-    low, width = (values.mean(0), values.std(0)) if scale == "standard" else (values.min(0), np.ptp(values, axis=0))
-    return np.asarray((values - low) / np.where(width > 0, width, 1))

@@ -12,31 +12,22 @@ from leakguard.auditor.probes.evidence import distance, magnitude
 from leakguard.auditor.probes.influence import changes
 from leakguard.auditor.subject import Subject
 from leakguard.auditor.timing import Timing
-from leakguard.errors import LeakguardError
 
 _DENSE = re.compile(r"dense|linear|gemm|matmul|einsum|^(add|b)?mm$", re.IGNORECASE)
 _WORKING = re.compile(rf"{_DENSE.pattern}|conv|lstm|gru|rnn|bidirectional|attention|norm", re.IGNORECASE)
 
 
-def calls(subject: Subject, batch: Batch) -> list[Call]:
-    """Every layer's call; none where the model cannot be opened."""
-    try:
-        return subject.trace(batch)
-    except LeakguardError:
-        return []
-
-
 def learned_diagonal(subject: Subject, exposure: Exposure, pool: Batch, timing: Timing) -> bool:
     """Is it only a dense layer's weights that tie each output to its step? A seasonal horizon learns such weights."""
     count, base = len(timing.issued), resized(pool, subject.small)
-    before, other = calls(subject, base), pick(pool, np.s_[::-1])
+    before, other = subject.trace(base), pick(pool, np.s_[::-1])
     dense = [i for i, call in enumerate(before) if _DENSE.search(call.kind) and _units(call) % count == 0]
     if not dense:
         return _a_dense_map(subject, exposure, pool, timing)
-    outputs, hits = spread(count, 8), dict.fromkeys(dense, 0)
+    outputs, hits = spread(count, 8), {index: np.zeros(2) for index in dense}
     for output in outputs:  # change its step, and see whether a layer's most moved unit keeps pace
         step = np.tile(np.arange(timing.steps) == timing.issued[output], (subject.small, 1))
-        after = calls(subject, exposure.splice(base, other, step, timing.inputs))
+        after = subject.trace(exposure.splice(base, other, step, timing.inputs))
         for index in dense if len(after) == len(before) else ():
             first, second = before[index], after[index]
             if first.outputs[0].shape != second.outputs[0].shape:
@@ -44,9 +35,9 @@ def learned_diagonal(subject: Subject, exposure: Exposure, pool: Batch, timing: 
             if sum(not np.array_equal(*pair) for pair in zip(first.inputs, second.inputs, strict=False)) != 1:
                 continue  # a product of two activations, as in attention
             moved = distance(first.outputs[0], second.outputs[0]).reshape(-1, _units(first)).sum(axis=0)
-            places = (moved.argmax() * count // len(moved), moved.argmax() % count)
-            hits[index] += any(abs(place - output) <= 1 for place in places)
-    return max(hits.values()) >= 0.75 * len(outputs)
+            places = np.array([moved.argmax() * count // len(moved), moved.argmax() % count])  # either way to flatten
+            hits[index] += np.abs(places - output) <= (count >= 8)
+    return bool(np.max(list(hits.values())) >= 0.75 * len(outputs))
 
 
 def _units(call: Call) -> int:
@@ -74,7 +65,7 @@ def _a_dense_map(subject: Subject, exposure: Exposure, pool: Batch, timing: Timi
 def patch_sizes(subject: Subject, pool: Batch, timing: Timing) -> list[int]:
     """The steps in a patch, if the output's values come from a dense layer that makes several steps at once."""
     output = subject.sample(pool)[timing.output]
-    heads = [call.outputs[0] for call in calls(subject, pool) if _DENSE.search(call.kind) and call.outputs]
+    heads = [call.outputs[0] for call in subject.trace(pool) if _DENSE.search(call.kind) and call.outputs]
     if not heads or (head := heads[-1]).ndim < 3 or not output.size <= head.size < 2 * output.size:
         return []
     patches = head.shape[0 if subject.layout == "TBF" else -2]
@@ -92,7 +83,7 @@ def hidden_sequences(subject: Subject, pool: Batch, axes: dict[str, int]) -> set
     """Of these outputs with a step axis, the wide ones that a further layer works on: whole, in part or averaged."""
     outputs = subject.sample(pool)
     names = [name for name, axis in axes.items() if wide(subject, pool, name, axis)]
-    taken = list(_taken(calls(subject, pool))) if names else []
+    taken = list(_taken(subject.trace(pool))) if names else []
     return {name for name in names if any(_drawn_from(outputs[name], axes[name], part) for part in taken)}
 
 

@@ -16,7 +16,6 @@ from leakguard.auditor.adapters.base import Call
 from leakguard.auditor.arrays import Array, Batch
 from leakguard.auditor.probes.evidence import distance, nudged
 from leakguard.auditor.subject import Subject
-from leakguard.errors import LeakguardError
 
 
 class State(Enum):
@@ -94,12 +93,9 @@ def _past(length: int, steps: int, kept: int) -> int:
 
 def blame(subject: Subject, before: Batch, after: Batch, other: Batch, output: str, judge: Judge) -> Culprit | None:
     """`other` holds quite different windows. None where the model cannot be opened."""
-    try:
-        near = nudged(after, before, subject.model.epsilon)
-        runs = [subject.trace(batch) for batch in (after, before, near, other)]
-    except LeakguardError:
-        return None
-    if not runs[0]:
+    near = nudged(after, before, subject.model.epsilon)
+    runs = [subject.trace(batch) for batch in (after, before, near, other)]
+    if not all(runs):
         return None
     trail = _Trail(judge, subject.model.epsilon, after[subject.main].shape[1])
     for calls in _matched(runs):

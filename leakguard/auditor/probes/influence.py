@@ -57,7 +57,8 @@ def influence_map(
         if (key := (inputs, output, axis or 1, tuple(exposure.assumed), row, costly)) not in exposure.maps:
             other = replacements(pool, row, "other", np.random.default_rng(0))
             change = changes(subject, exposure, pick(pool, [row]), other, groups, inputs, output, axis).T
-            exposure.maps[key] = spread(len(change), _MOST_CELLS), change[spread(len(change), _MOST_CELLS)]
+            outputs = spread(len(change), _MOST_CELLS)
+            exposure.maps[key] = outputs, change[outputs]
         outputs, change = exposure.maps[key]
         maps.append(change)
     return Influence(np.mean(maps, axis=0), outputs, starts, np.zeros(change.shape, bool), length)

@@ -16,6 +16,8 @@ from leakguard.auditor.subject import Subject
 from leakguard.auditor.timing import Timing, clocks, shortened
 from leakguard.errors import LeakguardError
 
+BASELINE = -1  # in place of k, for the losses of a naive forecast
+
 
 @dataclass
 class Cutter:
@@ -68,9 +70,8 @@ class Cutter:
             return Forecast(np.arange(count), whole[-count:], self.cut(batch, k)[0, -count:, 0], actual)
         cuts = self.timing.steps - 1 - self.timing.issued - self.allowed
         shown = 12 if self.subject.cost(self.timing.steps) > 1e9 else 24
-        steps = np.flatnonzero((cuts > 0) & (cuts < self.timing.steps) & (np.arange(len(whole)) >= len(whole) - count))[
-            -shown:
-        ]
+        scored = np.arange(len(whole)) >= len(whole) - count
+        steps = np.flatnonzero((cuts > 0) & (cuts < self.timing.steps) & scored)[-shown:]
         alone = np.array([self.cut(batch, int(cuts[step]))[0, step, 0] for step in steps])
         return Forecast(steps, whole[steps], alone, None if targets is None else targets[0, steps - len(whole), 0])
 
@@ -86,6 +87,7 @@ class Tally:
     losses: defaultdict[tuple[str, int], list[Array]] = field(default_factory=lambda: defaultdict(list))
     moments: defaultdict[tuple[str, int], Array] = field(default_factory=lambda: defaultdict(lambda: np.zeros(3)))
     moved: defaultdict[int, float] = field(default_factory=lambda: defaultdict(float))
+    origin: float | None = None  # of the moments, which would lose their digits far from zero
 
     def add(self, batch: Batch, targets: Array | None) -> None:
         whole, count = self.cutter.whole(batch), self.cutter.alignment.steps
@@ -113,9 +115,8 @@ class Tally:
         if targets is not None:
             self.losses[what, k].append(scoring.losses(self.metric, forecasts, targets))
             if self.metric == "r2":
-                values = targets.astype(np.float64) - self.moments.setdefault(
-                    ("origin", 0), targets.flat[:1].astype(np.float64)
-                )
+                self.origin = float(targets.flat[0]) if self.origin is None else self.origin
+                values = targets.astype(np.float64) - self.origin
                 self.moments[what, k] += (values.size, values.sum(), (values**2).sum())
 
     def _earlier(self, batch: Batch, targets: Array, k: int) -> Array | None:
@@ -133,11 +134,8 @@ class Tally:
 
     def score(self, what: str, k: int) -> float | None:
         losses, (count, total, squares) = self.of(what, k), self.moments[what, k]
-        return (
-            None
-            if losses is None
-            else scoring.score(self.metric, losses, count and squares / count - (total / count) ** 2)
-        )
+        variance = count and squares / count - (total / count) ** 2
+        return None if losses is None else scoring.score(self.metric, losses, variance)
 
     def row(self, k: int, span: float, ordered: bool) -> Truncation:
         """`span` windows in a row share steps."""
