@@ -84,6 +84,8 @@ def _sign(program: Program, use: Use) -> tuple[Value, str] | None:
             and constant(parts[1]) == -1
         ):
             return value, "the last step is taken from the second axis here"
+        if value.is_call("mean") and constant(value.option(0, "dim", "axis")) == 1:
+            return value, "the steps are averaged over the second axis here"
 
     def back(value: Value) -> list[Value]:
         given = (

@@ -2,7 +2,7 @@
 
 The test period's level and range then shape the training data: a min-max scale tells the model how high prices will
 go. Hand-written forms count: `(x - x.mean()) / x.std()`, `x / x.max()`, `fillna(x.median())`, `x.rank()`. So does a
-scaler that is fitted again on the test period. A statistic that only feeds a metric or a plot is not reported.
+scale that is taken afresh from the test period. A statistic that only feeds a metric or a plot is not reported.
 
 Bad:
 
@@ -29,14 +29,16 @@ train, test = scaler.transform(load[:8000]), scaler.transform(load[8000:])
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import Value
+from leakguard.lint.flow.values import Value, reach
 from leakguard.lint.model import statistics
 from leakguard.lint.model.destinations import inside_a_window, inside_an_estimator, is_known_ahead
+from leakguard.lint.model.estimators import is_model_call
 from leakguard.lint.model.fate import fate
-from leakguard.lint.model.lineage import columns_read, lineage
+from leakguard.lint.model.lineage import STATISTICS, columns_read, lineage
 from leakguard.lint.model.program import Program
 from leakguard.lint.model.splits import SPLITS, named_parts, parts_behind, row_cut, split_at
 from leakguard.lint.model.statistics import Fitted
+from leakguard.lint.model.windows import is_window
 from leakguard.lint.rule import Hit, Rule
 
 HELP = "split first, fit on the training rows alone, and apply that to the rest"
@@ -56,11 +58,21 @@ def _judged(found: Fitted) -> Hit | None:
     if parts & {"train", "train file"} and parts & {"test", "validation"}:
         if _is_joined(found.data) and any(fate(each).feature for each in found.applied):
             return Hit(found.at, f"{found.what} over training and held-out rows together")
-    elif parts == {"test"} and found.at.is_call("fit", "fit_transform"):
+    elif parts == {"test"} and (found.at.is_call("fit", "fit_transform") or any(map(_is_scaled_input, found.applied))):
         return Hit(found.at, f"{found.what} on the test period, so each test row is scaled by later ones")
     elif parts <= {"train file"} and (split := next(_splits(found, bool(parts)), None)):
         return Hit(found.at, f"{found.what} over all rows, the held-out ones included", [split])
     return None
+
+
+def _is_scaled_input(data: Value) -> bool:
+    same_line = reach((data,), lambda value: () if value.names else value.users)
+    return data.op == "binop" and not any(each.is_call(*STATISTICS) for each in same_line) and _is_fed(data)
+
+
+def _is_fed(data: Value) -> bool:
+    feature = fate(data).feature
+    return feature is not None and (feature.value.op == "input" or is_model_call(feature.value))
 
 
 def _is_joined(data: Value) -> bool:
@@ -87,8 +99,10 @@ def _splits(found: Fitted, training_file: bool) -> Iterator[tuple[Value, str]]:
         for value in above:  # fitted on the whole, and applied to a part
             if value not in whole and (split := split_at(value)) and split.roles and whole & set(lineage(value)):
                 yield split.at, "split here"
-        stored = any(value.op == "store" for value in ends.reached) or applied.is_call("fit_transform")
+        stored = any(value.op == "store" or is_window(value) for value in ends.reached) or applied.is_call(
+            "fit_transform"
+        )
         by_group = any(value.op == "item" and value.name for value in whole)
         stored &= applied.op != "binop" or columns_read(applied) == columns_read(found.data)  # not a ratio of scores
-        if ends.saved and stored and not (training_file or ends.feature or by_group):
+        if ends.saved and stored and not (training_file or by_group or _is_fed(applied)):
             yield ends.saved, "saved here, before any split"

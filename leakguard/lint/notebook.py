@@ -10,6 +10,8 @@ _SPACE = re.compile(r"[\s,:]*")
 
 def read_cells(data: bytes) -> list[tuple[int, str, str]]:
     """(number, type, text) for each cell. Raises ValueError, with the reason, for anything but a notebook."""
+    if not data:
+        raise ValueError("is empty; restore the notebook, or remove it")
     try:
         notebook = json.loads(data)
     except (ValueError, RecursionError) as error:

@@ -76,16 +76,19 @@ class Judge:
             if (verdict := self._definition(owner)) is not None:
                 return Purpose(verdict, owner._replace(column=0, end_line=owner.line, end_column=0), "its name says so")
         own, hints = self._weigh([path], [clue for clue in clues if clue.place.path == path])
-        if own.forecasting is not None:
+        # One head of a forecaster may classify, so that word alone gives way to the files around.
+        against = [words for weight, words, _ in self._terms(path) if weight < -1]
+        mild = bool(against) and all(words.startswith("classif") for words in against)
+        if own.forecasting or (own.forecasting is False and not mild):
             return own
         users = self.project.with_importers([path])[1:MAX_NEIGHBOURS] if entry == path else [entry]
         verdicts = [self._weigh([path, user], clues) for user in users or [path]]
-        for wanted in (True, False):
+        for wanted in (True, False) if own.forecasting is None else (True,):
             if found := next((verdict for verdict, _ in verdicts if verdict.forecasting is wanted), None):
                 return found
         used, hints = self._weigh([path, *self.project.imports(entry), entry], clues)
-        if used.forecasting is not None:
-            return used
+        if used.forecasting is not None or own.forecasting is False:
+            return used if used.forecasting else Purpose(False)
         for pro, contra in map(self._votes, self._folders(path)):
             if len(pro) != len(contra):
                 # A split or a scaler with no hint of time is ordinary tabular code, unless all around it forecasts.

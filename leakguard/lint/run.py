@@ -45,6 +45,7 @@ class _Run(NamedTuple):
     found: list[Candidate]
     called: set[Definition]  # in other files
     problems: dict[str, list[Problem]]  # of each file that was parsed
+    scopes: frozenset[str] = frozenset()  # of the rules that were run
 
 
 def candidates(project: Project, checked: Sequence[str], rules: Sequence[Rule]) -> list[list[Candidate]]:
@@ -52,13 +53,13 @@ def candidates(project: Project, checked: Sequence[str], rules: Sequence[Rule]) 
     entries = sorted(project.with_importers(checked))
     plan = Plan(project, entries, rules)
     runs = in_parallel(partial(_run, project, plan), [entry for entry in entries if plan.rules_for(entry)])
-    called = set().union(*(run.called for run in runs))
+    judged = {(scope, definition) for run in runs for scope in run.scopes for definition in run.called}
     sites: dict[tuple[Place, str], list[Candidate]] = {}
     for run in runs:
         for path, problems in run.problems.items():
             project.source(path).note(problems)
         for candidate in run.found:
-            if candidate.root not in called:  # real callers know better
+            if (candidate.rule.scope, candidate.root) not in judged:  # real callers know better
                 sites.setdefault((candidate.site, candidate.rule.family or candidate.rule.code), []).append(candidate)
     return [sorted(readings, key=_rank) for readings in sites.values()]
 
@@ -82,7 +83,8 @@ def _run(project: Project, plan: Plan, entry: str) -> _Run:
     if gc.get_count()[0] > COLLECT_AFTER:
         gc.collect(0)  # the collector is off, so this looks only at what was made since the last time
     problems = {path: project.source(path).problems for path in machine.loaded if not os.path.isdir(path)}
-    return _Run(found, {definition for definition in machine.called if definition[0] != entry}, problems)
+    called = {definition for definition in machine.called if definition[0] != entry}
+    return _Run(found, called, problems, frozenset(rule.scope for rule in rules))
 
 
 def _rank(candidate: Candidate) -> tuple[object, ...]:

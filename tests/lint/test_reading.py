@@ -55,6 +55,7 @@ def test_scripts(project, content):
         ("a.py", b"#" * (10 * 2**20 + 1), "over the limit of 10 MB"),
         ("a.ipynb", b'{"cells": [{"cell_type": "code", "sou', "not valid JSON"),
         ("a.ipynb", b"[1, 2]", "not a notebook"),
+        ("a.ipynb", b"", "is empty"),
         ("a.ipynb", b"[" * 100_000, "not valid JSON"),
     ],
     ids=lambda value: ascii(value[:16]),

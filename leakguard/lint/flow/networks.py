@@ -68,7 +68,7 @@ class Networks(Calls):
             args = [self.make("input", node, args=(value,)) if value.op != "const" else value for value in args]
             kwargs = {k: v if v.op == "const" else self.make("input", node, args=(v,)) for k, v in kwargs.items()}
             if not args and not kwargs and method is not None:
-                args = self._stand_ins(method, node)
+                args, kwargs = self._stand_ins(method, node)
         try:
             if method is not None:
                 result = self.call(method, (instance, *args), kwargs, node)
@@ -84,10 +84,13 @@ class Networks(Calls):
             self.make("output", node, base=instance, args=(result,))
         return result
 
-    def _stand_ins(self, method: Value, node: Node) -> list[Value]:
+    def _stand_ins(self, method: Value, node: Node) -> tuple[Arguments, Keywords]:
+        """Arguments for a network that nothing applies. Whoever does may pass its masks."""
         spec = getattr(method.node, "args", None)
-        required = (spec.posonlyargs + spec.args)[1 : -len(spec.defaults) or None] if spec else []
-        return [self.make("input", node, args=(self.unknown(node, each.arg),)) for each in required]
+        names = [each.arg for each in (spec.posonlyargs + spec.args)[1:]] if spec else []
+        required = len(names) - len(spec.defaults) if spec else 0
+        inputs = [self.make("input", node, args=(self.unknown(node, name),)) for name in names[:required]]
+        return inputs, {name: self.unknown(node, name) for name in names[required:] if "mask" in name}
 
     def _through(self, chain: Value, start: Value, done: dict[Value, Value]) -> Value:
         """`start` after the layers of a Sequential. Branches that added different layers make `chain` fork."""

@@ -10,7 +10,7 @@ FITS = ("fit", "fit_generator", "train_on_batch", "partial_fit")
 PREDICTS = ("predict", "predict_proba", "evaluate", "forecast", "predict_classes", "predict_generator", "score")
 SAVES = listed(
     """to_csv to_parquet to_pickle to_excel to_feather to_sql to_hdf savetxt savez savez_compressed save write_csv
-    write_parquet"""
+    write_parquet create_dataset"""
 )
 TRANSFORMS = ("transform", "fit_transform")
 _TAKES_X_THEN_Y = (
@@ -71,7 +71,7 @@ def role_of(value: Value, user: Value) -> str:
     elif user.name in _TAKES_X_THEN_Y and (user.base is None or is_model_call(user)):
         given = user.arg(0, "X", "x", "data", "exog"), user.arg(1, "y", "label", "targets")
     else:
-        return "saved" if user.name in SAVES and user.lib != "torch" else ""
+        return "saved" if user.name in SAVES and (user.lib != "torch" or value.op == "list") else ""
     if value is given[0]:
         return "feature" if given[1] is not None or user.name in PREDICTS or user.base is None else "data"
     return "label" if value is given[1] else ""

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from leakguard.lint.flow.values import Value, constant, options, reach, remembered
+from leakguard.lint.flow.values import Value, constant, members, options, reach, remembered
 from leakguard.lint.model.arithmetic import linear, steps
 from leakguard.lint.model.estimators import FITS, SAVES, is_model_call
 from leakguard.lint.model.keys import is_everything, parts_of, picked_columns
@@ -82,6 +82,8 @@ def row_cut(value: Value) -> Value | None:
         bounds = [bound for bound in rows.args[:2] if constant(bound, 0) is not None]
         trims = all(isinstance(constant(bound), int) and abs(bound.data) < 3 for bound in bounds)
         return None if trims or any(steps(linear(bound)) for bound in bounds) else rows
+    if rows.op == "binop" and rows.args[0] is value.base and constant(rows.args[-1]) == 0:
+        return None  # y[y > 0]
     if rows.is_call("notna", "notnull", "isfinite", "dropna") or (
         rows.name == "Invert" and rows.args[0].is_call("isna", "isnull", "isnan")
     ):
@@ -213,7 +215,13 @@ def is_by_entity(data: Value) -> bool:
     entities = frozenset(
         ("id", "ids", "patient", "patients", "subject", "subjects", "files", "paths", "symbols", "tickers", "units")
     )
-    for each in reach((data,), lambda v: sources(v) if not v.names or v is data or v.op == "call" else ()):
+
+    def above(value: Value) -> Sequence[Value]:
+        if value.op == "object":  # a dataset's samples, whatever it returns beside them
+            return [part for item in value.args for part in members(item)[:1]]
+        return sources(value) if not value.names or value is data or value.op == "call" else ()
+
+    for each in reach((data,), above):
         if each.is_call("unique", "listdir", "glob", "set", "keys") or says(each.names[:1], entities):
             return True
     return False

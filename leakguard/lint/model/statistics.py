@@ -41,7 +41,7 @@ class Fitted(NamedTuple):
 def fitted(program: Program) -> Iterator[Fitted]:
     for call in program.calls(*_FITTING):
         if (data := call.arg(0, "X", "data", "series")) is not None and is_transformer(call.base):
-            yield Fitted(call, data, _transformed(call), "this transformer is fitted")
+            yield Fitted(call, data, _transformed(call), "this preprocessor is fitted")
     for call in program.calls(*_SCALING):
         if call.lib in ("sklearn", "scipy", "pandas") and call.subject is not None:
             yield Fitted(call, call.subject, [call], f"`{call.name}` takes its statistics")

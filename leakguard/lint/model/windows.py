@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from leakguard.lint.flow.values import Frame, Value, constant, members, reach
 from leakguard.lint.model.arithmetic import Sum, add, least, linear, sign, steps
-from leakguard.lint.model.keys import is_everything, parts_of
+from leakguard.lint.model.keys import is_everything, parts_of, picked_columns
 from leakguard.lint.model.lineage import sources
 from leakguard.lint.model.words import FEATURES, HELD_OUT, LABELS, TRAIN, says
 from leakguard.lint.rule import Sign
@@ -223,11 +223,21 @@ def same_series(window: Window) -> bool:
         return window.targets.arg(1, "targets") is window.inputs or _origin(window.targets.args[-1]) is window.inputs
     if window.targets.base is window.inputs:
         return True
+    fed, scored = _columns_after(window.inputs), _columns_after(window.targets)
+    if fed and scored and fed.isdisjoint(scored):
+        return False
     inputs, targets = _origin(window.inputs), _origin(window.targets)
     given, wanted = (parts_of(each.args[0])[1] for each in (window.inputs, window.targets))
     if targets is not None and targets.op == "index" and targets.base is inputs and constant(targets.args[0]):
         return given is None or is_everything(given)  # one column of the table whose whole rows are the inputs
     return inputs is targets and (given is None or is_everything(given) or given.data == constant(wanted, given))
+
+
+def _columns_after(cut: Value) -> frozenset[str]:
+    """The columns in `table.iloc[rows][columns]`, if they are all known."""
+    picks = [picked_columns(user)[1] if user.op == "index" and user.base is cut else None for user in cut.users]
+    known = [each.names for each in picks if each and each.complete and not each.inverted]
+    return frozenset().union(*known) if len(known) == len(picks) else frozenset()
 
 
 def _origin(cut: Value) -> Value | None:
