@@ -12,7 +12,7 @@ from leakguard.auditor.data.study import Study
 from leakguard.auditor.exposure import Exposure
 from leakguard.auditor.options import Options
 from leakguard.auditor.probes import anatomy
-from leakguard.auditor.probes.influence import follows_last_steps, influence_map, looks_ahead, on_diagonal
+from leakguard.auditor.probes.influence import influence_map, looks_ahead, on_diagonal, reads_just_ahead, slides
 from leakguard.auditor.result import Influence
 from leakguard.auditor.scoring import Alignment
 from leakguard.auditor.subject import Subject
@@ -141,7 +141,7 @@ class Reader:
             return Reading(f"the output's length follows {whose}", timing)
         if reading := self._by_influence(candidates):
             return reading
-        if not link and (doubt := self._doubt_about_last_steps(name, study)):
+        if not link and self.options.scored_steps != 1 and (doubt := self._doubt_about_last_steps(name, study)):
             return Reading("undecided", doubt=doubt)
         if self.lengths.free:
             return Reading("the output's length does not follow the input's")
@@ -180,14 +180,16 @@ class Reader:
         """A sequence cut to its last steps is a horizon or a per-step forecast, whichever it was trained to be."""
         output = self.outputs[name]
         for axis in _axes(output, self.subject.layout == "BFT"):
-            if not 4 <= (count := output.shape[axis]) <= self.steps:
+            if not 3 <= (count := output.shape[axis]) <= self.steps:
                 continue
             timing = self._on_window(name, axis)
-            if not follows_last_steps(self._influence(timing), timing.issued) or self._causal(timing):
+            if not slides(self.subject, self.pool, timing.inputs, name, axis):
+                continue
+            if self._causal(timing) or not reads_just_ahead(self._influence(timing), timing.issued):
                 continue
             if study and continues(study.inputs[self.main], study.targets, self.steps - count):
                 continue
-            if self.options.scored_steps != 1 and not self._learned(timing):
+            if not anatomy.has_head(self.subject, self.pool, timing) and not self._learned(timing):
                 return f"The model's {count} outputs follow the window's last {count} steps, and {_WHICH}"
         return ""
 

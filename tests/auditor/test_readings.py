@@ -79,6 +79,13 @@ def test_a_sequence_cut_to_its_last_steps_is_whatever_its_targets_say(count, fun
     assert audit(model, X - X[:, :1], y - X[:, 0]).verdict == "clean"  # no longer to be found in later windows
 
 
+@pytest.mark.parametrize("count", [3, 4, 6])
+def test_a_few_outputs_are_never_taken_for_the_last_steps_by_chance_nor_missed(count):
+    for _ in range(10):
+        assert audit(Recurrent(lambda m, x: m.rnn(x)[0][:, -1, :count]), **SHAPE).verdict == "clean"
+        assert audit(Recurrent(lambda m, x: m.each(x)[:, -count:]), **SHAPE).verdict == "inconclusive"
+
+
 def patched(m, x):
     return m.each(x.reshape(len(x), -1, 4)).reshape(len(x), -1, 1)
 

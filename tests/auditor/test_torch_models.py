@@ -250,6 +250,9 @@ HORIZON = {
         lambda m, x: m.rnn(F.pad(x, (0, 0, 0, 8)))[0][:, -8:], rnn=gru(bidirectional=True)
     ),
     "last season, corrected": lambda: after_gru(lambda m, h, x: x[:, -6:, 0] + h[:, -1]),
+    "last season and a dense head": lambda: Net(
+        lambda m, x: x[:, -6:, 0] + m.head(x.flatten(1)).tanh(), head=nn.Linear(2 * STEPS, 6)
+    ),
     "as long as the window": lambda: Net(lambda m, x: m.head(m.rnn(x)[0][:, -1]), rnn=gru(), head=nn.Linear(6, STEPS)),
     "with attention weights": lambda: Net(
         pooled_by_attention, rnn=gru(bidirectional=True), score=nn.Linear(12, 1), head=nn.Linear(12, 4)

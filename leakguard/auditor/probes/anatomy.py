@@ -1,7 +1,6 @@
 """What a model's layers show about its outputs, where their shape and their influence could mean two things."""
 
 import re
-from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from leakguard.auditor.probes.influence import changes
 from leakguard.auditor.subject import Subject
 from leakguard.auditor.timing import Timing
 
-_DENSE = re.compile(r"dense|linear|gemm|matmul|einsum|^(add|b)?mm$", re.IGNORECASE)
+_DENSE = re.compile(r"dense|timedistributed|linear|gemm|matmul|einsum|^(add|b)?mm$", re.IGNORECASE)
 _WORKING = re.compile(rf"{_DENSE.pattern}|conv|lstm|gru|rnn|bidirectional|attention|norm", re.IGNORECASE)
 
 
@@ -38,6 +37,13 @@ def learned_diagonal(subject: Subject, exposure: Exposure, pool: Batch, timing: 
             places = np.array([moved.argmax() * count // len(moved), moved.argmax() % count])  # either way to flatten
             hits[index] += np.abs(places - output) <= (count >= 8)
     return bool(np.max(list(hits.values())) >= 0.75 * len(outputs))
+
+
+def has_head(subject: Subject, pool: Batch, timing: Timing) -> bool:
+    """Does a dense layer make a value for each of these outputs at once, as a horizon's head does?"""
+    count = len(timing.issued)
+    heads = [call.outputs[0] for call in subject.trace(pool) if _DENSE.search(call.kind) and _units(call) % count == 0]
+    return any(not {count, timing.steps} & set(head.shape[:-1]) - {subject.small} for head in heads)
 
 
 def _units(call: Call) -> int:
@@ -65,8 +71,10 @@ def _a_dense_map(subject: Subject, exposure: Exposure, pool: Batch, timing: Timi
 def patch_sizes(subject: Subject, pool: Batch, timing: Timing) -> list[int]:
     """The steps in a patch, if the output's values come from a dense layer that makes several steps at once."""
     output = subject.sample(pool)[timing.output]
-    heads = [call.outputs[0] for call in subject.trace(pool) if _DENSE.search(call.kind) and call.outputs]
-    if not heads or (head := heads[-1]).ndim < 3 or not output.size <= head.size < 2 * output.size:
+    last = next(reversed(_working(subject.trace(pool))), None)
+    if not last or not last.outputs or not _DENSE.search(last.kind):
+        return []
+    if (head := last.outputs[0]).ndim < 3 or not output.size <= head.size < 2 * output.size:
         return []
     patches = head.shape[0 if subject.layout == "TBF" else -2]
     sizes = [round(timing.steps / patches), len(timing.issued) // patches, head.shape[-1]]
@@ -83,15 +91,14 @@ def hidden_sequences(subject: Subject, pool: Batch, axes: dict[str, int]) -> set
     """Of these outputs with a step axis, the wide ones that a further layer works on: whole, in part or averaged."""
     outputs = subject.sample(pool)
     names = [name for name, axis in axes.items() if wide(subject, pool, name, axis)]
-    taken = list(_taken(subject.trace(pool))) if names else []
+    run = _working(subject.trace(pool)) if names else []
+    taken = [part for call in run for part in call.inputs if part.dtype.kind == "f"]
     return {name for name in names if any(_drawn_from(outputs[name], axes[name], part) for part in taken)}
 
 
-def _taken(run: Iterable[Call]) -> Iterator[Array]:
-    """What layers with weights are given, the model itself apart."""
-    for call in run:
-        if call.path and _WORKING.search(call.kind):
-            yield from (part for part in call.inputs if part.dtype.kind == "f")
+def _working(run: list[Call]) -> list[Call]:
+    """The calls of layers with weights, the model itself apart."""
+    return [call for call in run if call.path and _WORKING.search(call.kind)]
 
 
 def _drawn_from(sequence: Array, axis: int, part: Array) -> bool:

@@ -9,6 +9,7 @@ from leakguard.auditor.exposure import Exposure, replacements
 from leakguard.auditor.probes.evidence import distance
 from leakguard.auditor.result import Influence
 from leakguard.auditor.subject import Subject
+from leakguard.errors import LeakguardError
 
 _MOST_CELLS = 192  # along each side of a map
 
@@ -79,19 +80,37 @@ def on_diagonal(influence: Influence, issued: Array) -> bool:
     return not from_end and (not by_chance or bool((inside > 3 * outside).mean() >= 0.8))
 
 
-def follows_last_steps(influence: Influence, issued: Array) -> bool:
-    """Over the window's last steps, does the part of the output that moves keep pace with the step that is changed?"""
-    last = influence.starts >= issued[0]
-    change, steps, starts = _evened(influence.change[:, last]), issued[influence.outputs], influence.starts[last]
-    if last.sum() < 4 or not change.any(axis=0).all():
-        return False
-    centres = steps @ change**2 / (change**2).sum(axis=0)
-    if np.polyfit(starts, centres, 1)[0] < 0.4 or np.corrcoef(starts, centres)[0, 1] < 0.8:
-        return False
-    # A horizon may repeat the last season. It corrects that from the window's end, and not from the steps just ahead.
-    early = (len(change) + 1) // 2
-    ahead = np.searchsorted(starts, steps[:early], side="right").clip(max=len(starts) - 1)
-    return bool(max(change[:early, -1].mean(), 0.02) < 1.5 * change[np.arange(early), ahead].mean())
+def slides(subject: Subject, pool: Batch, inputs: tuple[str, ...], output: str, axis: int) -> bool:
+    """When the window moves back a step, do the outputs move along with it?
+
+    A good horizon forecast does that too, so the steps are shuffled first, which leaves nothing to foresee.
+    """
+    rng, steps = np.random.default_rng(0), pool[inputs[0]].shape[1]
+    order = np.array([rng.permutation(steps) for _ in range(64)])
+
+    def shuffled(rows: Array, places: Array) -> Array:
+        batch = pick(pool, rows % size(pool))
+        batch |= {name: batch[name][np.arange(len(rows))[:, None], places[rows]] for name in inputs}
+        return subject.run(batch)[output]
+
+    answers = []
+    for places in (order, np.roll(order, 1, axis=1)):
+        try:
+            made = np.concatenate([shuffled(rows, places) for rows in subject.chunks(len(order))])
+        except LeakguardError:
+            return False  # it needs its steps in order
+        answers.append(np.moveaxis(made - made.mean(axis=0, dtype=np.float64), axis, 1))
+    now, earlier = answers[0][:, :-1], answers[1]
+    along, still = (distance(now, part).mean() for part in (earlier[:, 1:], earlier[:, :-1]))
+    return bool(along < 0.7 * min(still, np.abs(now).mean()))
+
+
+def reads_just_ahead(influence: Influence, issued: Array) -> bool:
+    """Do early outputs lean on the steps just after their own? A horizon that repeats a season leans on the last."""
+    change = _evened(influence.change)[: (len(influence.change) + 1) // 2]
+    ahead = np.searchsorted(influence.starts, issued[influence.outputs[: len(change)]], side="right")
+    near = change[np.arange(len(change)), ahead.clip(max=len(influence.starts) - 1)]
+    return bool(change[:, -1].mean() < 2 * near.mean())
 
 
 def _evened(change: Array) -> Array:
