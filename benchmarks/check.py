@@ -45,7 +45,7 @@ def run(*command, cwd, repeats=5, before=lambda: None):
     runs = []
     for _ in range(repeats):
         before()
-        printed = subprocess.check_output([sys.executable, "-c", MEASURE, *command], cwd=cwd)
+        printed = subprocess.check_output([sys.executable, "-Pc", MEASURE, *command], cwd=cwd)
         runs.append(tuple(map(float, printed.split())))
     return min(runs)
 
@@ -70,9 +70,9 @@ def beside_peers(library, scratch):
     peer = run(BIN / "timeleak", ".", cwd=library)[0]
     uncached = check("--no-cache", cwd=library)[0]
     row("the library, --no-cache", uncached, "timeleak", peer)
-    row("", uncached, "ast.parse alone", run(sys.executable, "-c", PARSE, cwd=library)[0])
+    row("", uncached, "ast.parse alone", run(sys.executable, "-Pc", PARSE, cwd=library)[0])
     row("", uncached, "ruff", run(BIN / "ruff", "check", "--no-cache", "--isolated", ".", cwd=library)[0])
-    row("the library, from Python", run(sys.executable, "-c", FROM_PYTHON, cwd=library)[0], "the command", uncached)
+    row("the library, from Python", run(sys.executable, "-Pc", FROM_PYTHON, cwd=library)[0], "the command", uncached)
     row("the library, cached", check(cwd=library)[0], "timeleak", peer)
     for name, text in (("with findings", SCRIPT), ("with none", HELPER.format(n=1, previous=0))):
         small = write(scratch / name, {"a.py": text})

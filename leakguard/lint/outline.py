@@ -30,7 +30,7 @@ class Block(NamedTuple):
 class Outline(NamedTuple):
     blocks: list[Block]
     frameworks: set[str]
-    used: set[bytes]  # every word that a block mentions, apart from the name that it defines
+    used: set[bytes]  # the words of all blocks, less each one's own name and a class's list of its methods
     hands_on: bool  # it has `from x import *`
 
 
@@ -59,7 +59,8 @@ def outline(text: str) -> Outline:
     assigned = _words(" ".join(re.findall(_ASSIGNS, remainder))) - {b"__all__"}
     found.blocks.append(Block("script", list(assigned), remainder, _words(re.sub(_NAMED_ONLY, "", remainder))))
     for each in found.blocks:
-        found.used.update(each.words.difference(each.names) if each.kind in ("function", "class") else each.words)
+        mentioned = {word for word in each.words if b"." not in word} if each.kind == "class" else each.words
+        found.used.update(mentioned if each.kind == "script" else mentioned.difference(each.names))
     return found
 
 

@@ -1,6 +1,7 @@
 """Running one file as a program: its top level, then whatever it defines and nothing called."""
 
 from collections.abc import Callable
+from functools import partial
 
 from leakguard.lint.flow.calls import APPLIED, FORWARD, LAYERS, definition, is_network, method_of
 from leakguard.lint.flow.interpreter import Interpreter
@@ -36,7 +37,8 @@ def _explore(machine: Interpreter, defined: Value, worthwhile: Callable[[Value],
     instance = next((made for made in reversed(machine.objects) if made.data.kind is defined), None)
     instance = instance or machine.new_object(defined, defined.node, defined.name)
     methods = [m for m in defined.data.scope.values() if m.op == "func" and m.data.owner is defined and worthwhile(m)]
-    for method in sorted(methods, key=lambda m: m.name.startswith("_")):
+    used = partial(machine.modules.is_used, defined.frame.source.path)
+    for method in sorted(methods, key=lambda m: (used(f"{defined.name}.{m.name}"), m.name.startswith("_"))):
         if method.name != "__init__" and not (method.name in FORWARD and is_network(instance)):
             receiver = {"staticmethod": (), "classmethod": (defined,)}.get(method.data.kind, (instance,))
             _run_uncalled(machine, method, lambda m=method, r=receiver: machine.call(m, r, {}, m.node))
