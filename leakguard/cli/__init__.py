@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
@@ -46,10 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def script() -> int:
-    """The installed command. After `check`, taking the interpreter apart would only cost time."""
+    """The installed command. After `check`, whose output is all written, taking the interpreter apart only costs time."""
     code = main()
     if sys.argv[1:2] == ["check"]:
-        sys.stderr.flush()
         os._exit(code)
     return code
 
@@ -84,5 +84,6 @@ def _overview() -> argparse.ArgumentParser:
 
 
 def _fail(message: str) -> int:
-    print("leakguard:", "\n  ".join(map(plain, message.split("\n"))), file=sys.stderr)
+    with suppress(OSError):  # the exit code still tells
+        print("leakguard:", "\n  ".join(map(plain, message.split("\n"))), file=sys.stderr)
     return Exit.FAILED

@@ -235,6 +235,14 @@ def test_many_files_on_several_cores_give_the_same_report(project):
     assert "Found 40 warnings in 41 files; 1 unreadable" in done.stdout
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("redirect", ["2>&-", "2>/dev/full"])
+@pytest.mark.parametrize(("path", "code"), [("a.py", 0), ("missing.py", 2)])
+def test_the_exit_code_holds_without_standard_error(project, redirect, path, code):
+    project({"a.py": "x = 1"})
+    assert subprocess.run(["sh", "-c", f'"$0" -m leakguard check {path} {redirect}', sys.executable]).returncode == code
+
+
 def test_a_closed_pipe_does_not_pass(project):
     project({"a.py": "x = 1\n"})
     reader, writer = os.pipe()

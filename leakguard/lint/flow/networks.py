@@ -86,7 +86,7 @@ class Networks(Calls):
 
     def _stand_ins(self, method: Value, node: Node) -> tuple[Arguments, Keywords]:
         """Arguments for a network that nothing applies. Whoever does may pass its masks."""
-        spec = getattr(method.node, "args", None)
+        spec = getattr(method.node, "args", None) if method.op == "func" else None
         names = [each.arg for each in (spec.posonlyargs + spec.args)[1:]] if spec else []
         required = len(names) - len(spec.defaults) if spec else 0
         inputs = [self.make("input", node, args=(self.unknown(node, name),)) for name in names[:required]]
