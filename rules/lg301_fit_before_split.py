@@ -99,9 +99,7 @@ def _splits(found: Fitted, training_file: bool) -> Iterator[tuple[Value, str]]:
         for value in above:  # fitted on the whole, and applied to a part
             if value not in whole and (split := split_at(value)) and split.roles and whole & set(lineage(value)):
                 yield split.at, "split here"
-        stored = any(value.op == "store" or is_window(value) for value in ends.reached) or applied.is_call(
-            "fit_transform"
-        )
+        stored = applied.is_call("fit_transform") or any(v.op == "store" or is_window(v) for v in ends.reached)
         by_group = any(value.op == "item" and value.name for value in whole)
         stored &= applied.op != "binop" or columns_read(applied) == columns_read(found.data)  # not a ratio of scores
         if ends.saved and stored and not (training_file or by_group or _is_fed(applied)):

@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def script() -> int:
-    """The installed command. After `check`, whose output is all written, taking the interpreter apart only costs time."""
+    """The installed command. `check` has written everything by its end, so it skips the interpreter's clean-up."""
     code = main()
     if sys.argv[1:2] == ["check"]:
         os._exit(code)

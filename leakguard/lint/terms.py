@@ -44,9 +44,8 @@ def matches(text: str) -> dict[int, list[re.Match[str]]]:
         found = (match for phrase in present for match in _pattern(phrase).finditer(text))
         kept: list[re.Match[str]] = []
         for match in sorted(found, key=re.Match.start):
-            if not "a" <= text[match.start() - 1 : match.start()] <= "z" and not (
-                kept and match.start() < kept[-1].end()
-            ):
+            inside_a_word = "a" <= text[match.start() - 1 : match.start()] <= "z"
+            if not inside_a_word and match.start() >= (kept[-1].end() if kept else 0):
                 kept.append(match)
         by_weight[weight] = kept
     return by_weight
