@@ -21,7 +21,7 @@ class Plan:
 
     def __init__(self, project: Project, entries: Sequence[str], rules: Sequence[Rule]) -> None:
         self._project, self._rules = project, rules
-        self._large = {path for path in entries if not self._is_small(path)}
+        self._large = _large_programs(project, entries)
         triggers = [trigger for rule in rules for trigger in rule.triggers] if self._large else []
         signs = [Sign(" ".join({trigger[0].words for trigger in rule.triggers})) for rule in rules]
         bit = {sign: 1 << n for n, sign in enumerate({sign for each in triggers for sign in each}, len(rules))}
@@ -39,13 +39,6 @@ class Plan:
             if block.kind != "alias" and (bits if by_words else number in chosen):
                 self._chosen.setdefault(path, set()).update(block.names)
 
-    def _is_small(self, path: str) -> bool:
-        size = 0
-        for each in self._project.with_imports([path]):
-            if (size := size + len(self._project.source(each).text)) > SMALL:
-                return False
-        return True
-
     def rules_for(self, path: str) -> list[Rule]:
         """The rules that running this file could set off."""
         bits = self._reached[path] if path in self._chosen else 0
@@ -58,6 +51,25 @@ class Plan:
             return True  # the outline does not look for nested definitions
         name = f"{owner.name}.{definition.name}" if owner else definition.name
         return name.encode() in self._chosen[path] or name in self._project.outline(path).frameworks
+
+
+def _large_programs(project: Project, entries: Sequence[str]) -> set[str]:
+    """What imports a large program is large, and what a small one imports is small."""
+    large: set[str] = set()
+    small: set[str] = set()
+    for path in set(entries):  # in no order, so that a long chain of imports is settled from both ends
+        if path in small:
+            continue
+        size, walked = 0, []
+        for each in project.with_imports([path]):
+            size += len(project.source(each).text)
+            if size > SMALL or each in large:
+                large.add(path)
+                break
+            walked.append(each)
+        else:
+            small.update(walked)
+    return large
 
 
 def _where_signs_meet(

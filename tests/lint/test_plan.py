@@ -6,6 +6,8 @@ import pytest
 
 import leakguard
 from leakguard.lint import plan
+from leakguard.lint.cache import Cache
+from leakguard.lint.project import Project
 
 HEAD = '''"""Forecast the load."""
 import numpy as np
@@ -80,3 +82,11 @@ def test_a_function_that_nothing_calls_is_run(project, monkeypatch, name, small)
     monkeypatch.setattr(plan, "SMALL", small)
     code, helpers, body = (LEAKS | ODD_LEAKS)[name]
     assert codes(project, f"{helpers}def prepare(df):\n{indent(body, '    ')}") == [code]
+
+
+def test_a_program_is_as_large_as_all_that_it_imports(project, monkeypatch):
+    root = project({f"m{n}.py": f"import m{max(n - 1, 0)}".ljust(100) for n in range(40)})
+    files = [str(root / f"m{n}.py") for n in range(40)]
+    monkeypatch.setattr(plan, "SMALL", 2500)
+    known = Project(str(root), files, [], Cache(str(root), files, False))
+    assert plan._large_programs(known, files) == set(files[25:])
