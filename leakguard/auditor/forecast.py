@@ -24,7 +24,7 @@ def find_forecast(
     if windows is None or windows.y is None:
         outputs = subject.sample(pool)
         stepped = {name: 1 for name in names if outputs[name].shape[1:2] == (steps,)} | axes
-        hidden = hidden_sequences(subject, pool, stepped) if len(names) > 1 and names[0] in stepped else set()
+        hidden = hidden_sequences(subject, pool, outputs, stepped) if len(names) > 1 and names[0] in stepped else set()
         name = shown[0] if len(shown := [name for name in names if name not in hidden]) == 1 else names[0]
         return scoring.alone(name, outputs[name], axes.get(name), options.scored_steps)
     rows = windows.sample(max(16, min(64, subject.rows)))
@@ -57,7 +57,7 @@ def misfit(subject: Subject, windows: Windows, rows: Array, options: Options, *,
     alignment = find_forecast(subject, batch, try_lengths(subject, batch), windows, options)
     if warm and alignment.axis:
         alignment = replace(alignment, steps=(alignment.steps + 1) // 2)
-    return relative_error(subject, alignment, batch, alignment.targets(windows.targets(rows)))
+    return relative_error(alignment, forecasts(subject, alignment, batch), alignment.targets(windows.targets(rows)))
 
 
 def forecasts(subject: Subject, alignment: Alignment, batch: Batch) -> Array:
@@ -67,9 +67,9 @@ def forecasts(subject: Subject, alignment: Alignment, batch: Batch) -> Array:
     return np.concatenate(parts)[:, -alignment.steps :]
 
 
-def relative_error(subject: Subject, alignment: Alignment, batch: Batch, targets: Array) -> float:
-    """The model's error as a share of a constant forecast's."""
-    made, targets = forecasts(subject, alignment, batch), targets.astype(np.float64)
+def relative_error(alignment: Alignment, made: Array, targets: Array) -> float:
+    """The error of these forecasts as a share of a constant forecast's."""
+    targets = targets.astype(np.float64)
     if alignment.classes:
         return float(
             (made != targets).mean() / max(1 - np.unique(targets, return_counts=True)[1].max() / targets.size, 1e-9)

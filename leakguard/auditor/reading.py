@@ -56,9 +56,9 @@ class Reader:
         if reading.timing:
             return [timing for timing in timings if timing.inputs == reading.timing.inputs], ""
         timings = [timing for timing in timings if self.main in timing.inputs and not roles.is_inner(timing.output)]
-        wide = {t.output: t.axis for t in timings if anatomy.wide(self.subject, self.pool, t.output, t.axis)}
+        wide = {t.output: t.axis for t in timings if anatomy.wide(self.outputs[t.output], t.axis, self.pool[self.main])}
         if not wide or self.subject.trace(self.pool):
-            hidden = anatomy.hidden_sequences(self.subject, self.pool, wide)
+            hidden = anatomy.hidden_sequences(self.subject, self.pool, self.outputs, wide)
             return [timing for timing in timings if timing.output not in hidden], ""
         unsure = [timing.output for timing in timings if timing.output in wide and not self._causal(timing)]
         doubts = [

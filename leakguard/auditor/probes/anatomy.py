@@ -81,16 +81,14 @@ def patch_sizes(subject: Subject, pool: Batch, timing: Timing) -> list[int]:
     return sizes if patches <= len(timing.issued) / 2 else []
 
 
-def wide(subject: Subject, pool: Batch, name: str, axis: int) -> bool:
+def wide(output: Array, axis: int, window: Array) -> bool:
     """Has this output more values at each step than a forecast of every input channel would?"""
-    output = subject.sample(pool)[name]
-    return bool(output[0].size // output.shape[axis] > max(3, pool[subject.main][0, 0].size))
+    return bool(output[0].size // output.shape[axis] > max(3, window[0, 0].size))
 
 
-def hidden_sequences(subject: Subject, pool: Batch, axes: dict[str, int]) -> set[str]:
+def hidden_sequences(subject: Subject, pool: Batch, outputs: Batch, axes: dict[str, int]) -> set[str]:
     """Of these outputs with a step axis, the wide ones that a further layer works on: whole, in part or averaged."""
-    outputs = subject.sample(pool)
-    names = [name for name, axis in axes.items() if wide(subject, pool, name, axis)]
+    names = [name for name, axis in axes.items() if wide(outputs[name], axis, pool[subject.main])]
     run = _working(subject.trace(pool)) if names else []
     taken = [part for call in run for part in call.inputs if part.dtype.kind == "f"]
     return {name for name in names if any(_drawn_from(outputs[name], axes[name], part) for part in taken)}

@@ -17,18 +17,21 @@ def wrong_scale(subject: Subject, alignment: Alignment, study: Study) -> str | N
         return None
     rows = spread(size(study.inputs), 128)
     batch, targets = pick(study.inputs, rows), study.targets[rows].astype(np.float64)
-    if not targets.std() or (error := relative_error(subject, alignment, batch, targets)) < 0.9:
+    if not targets.std():
+        return None
+    made, window = forecasts(subject, alignment, batch).astype(np.float64), batch[subject.main]
+    if (error := relative_error(alignment, made, targets)) < 0.9:
         return None
     advice = "Pass the data on the scale of training (for a table, --scale); until then the scores mean little."
-    made, window = forecasts(subject, alignment, batch).astype(np.float64), batch[subject.main]
     for scale in ("standard", "minmax"):
+        rescaled = batch | {subject.main: scaled(window, scale, (0, 1)).astype(window.dtype)}
+        try:
+            remade = forecasts(subject, alignment, rescaled)
+        except LeakguardError:
+            continue
         for wanted in (targets, scaled(targets, scale, (0, 1))):
-            try:
-                rescaled = batch | {subject.main: scaled(window, scale, (0, 1)).astype(window.dtype)}
-                if relative_error(subject, alignment, rescaled, wanted) < 0.7 * min(error, 1):
-                    return f"The model seems trained on another scale: it fits far better on the {scale} one. {advice}"
-            except LeakguardError:
-                continue
+            if relative_error(alignment, remade, wanted) < 0.7 * min(error, 1):
+                return f"The model seems trained on another scale: it fits far better on the {scale} one. {advice}"
     if error > 1 and (abs(made.mean() - targets.mean()) > 0.75 * targets.std() or made.std() > 3 * targets.std()):
         levels = [f"{figure(part.mean())} ± {figure(part.std())}" for part in (made, targets)]
         return f"The forecasts ({levels[0]}) are on another scale than the targets ({levels[1]}). {advice}"
