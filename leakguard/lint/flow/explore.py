@@ -22,9 +22,8 @@ def explore(modules: Modules, path: str, worthwhile: Callable[[Value], bool]) ->
     while pending := [d for d in machine.definitions[done:] if d.frame.source is source and worthwhile(d)]:
         done = len(machine.definitions)
         free = [d for d in pending if d.op == "class" or d.data.owner is None]
-        for defined in sorted(
-            free, key=lambda d: (modules.is_used(path, d.name), -d.node.lineno)
-        ):  # likely callers first
+        free.sort(key=lambda d: (modules.is_used(path, d.name), -d.node.lineno))  # likely callers first
+        for defined in free:
             _explore(machine, defined, worthwhile)
     return machine
 

@@ -138,7 +138,7 @@ class Expressions(Names):
                         override = self.make("index", node, base=value, args=(self.const(name, node),))
                         known[name] = self.either((flag, override), node)
                 rest.append(value)
-            elif key is not None and key.op == "const":
+            elif key.op == "const":
                 known[str(key.data)] = value
             else:
                 rest.append(value)

@@ -87,8 +87,10 @@ class Networks(Calls):
     def _stand_ins(self, method: Value, node: Node) -> tuple[Arguments, Keywords]:
         """Arguments for a network that nothing applies. Whoever does may pass its masks."""
         spec = getattr(method.node, "args", None) if method.op == "func" else None
-        names = [each.arg for each in (spec.posonlyargs + spec.args)[1:]] if spec else []
-        required = len(names) - len(spec.defaults) if spec else 0
+        if spec is None:
+            return (), {}
+        names = [each.arg for each in (spec.posonlyargs + spec.args)[1:]]
+        required = len(names) - len(spec.defaults)
         inputs = [self.make("input", node, args=(self.unknown(node, name),)) for name in names[:required]]
         return inputs, {name: self.unknown(node, name) for name in names[required:] if "mask" in name}
 

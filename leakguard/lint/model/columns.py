@@ -31,24 +31,26 @@ def _places() -> dict[Value, tuple[_Run, int]]:
 
 
 def _place(store: Value) -> tuple[_Run, int]:
-    places, pending = _places(), [store]
-    while pending[-1] not in places and (base := pending[-1].base) and _following(base) is pending[-1]:
-        pending.append(base)
-    if store not in places:
-        run = _Run([], {}, {})
-        each: Value | None = pending[-1]
-        while each is not None:
-            following, number = _following(each), len(run.stores)
-            places[each] = run, number
-            run.stores.append(each)
-            run.written.setdefault(each.args[0].data, []).append(number)
-            for user in each.users:
-                reads_one = user.base is each and (
-                    user.op == "index" or (user is following and user.args[1] is not each)
-                )
-                run.used.setdefault((reads_one and _column(user)) or ANY, []).append(number)
-            each = following
+    if store not in (places := _places()):
+        first = store
+        while first.base is not None and _following(first.base) is first:
+            first = first.base
+        run = _run_from(first)
+        places.update((each, (run, number)) for number, each in enumerate(run.stores))
     return places[store]
+
+
+def _run_from(first: Value) -> _Run:
+    run = _Run([first], {}, {})
+    for number, store in enumerate(run.stores):
+        run.written.setdefault(store.args[0].data, []).append(number)
+        if following := _following(store):
+            run.stores.append(following)
+        for user in store.users:
+            names_one = user.op == "index" or (user is following and user.args[1] is not store)
+            column = _column(user) if user.base is store and names_one else None
+            run.used.setdefault(column or ANY, []).append(number)
+    return run
 
 
 def _following(store: Value) -> Value | None:

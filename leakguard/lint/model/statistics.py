@@ -49,9 +49,9 @@ def fitted(program: Program) -> Iterator[Fitted]:
         if constant(call.arg(0)) in STATISTICS and call.base is not None and _grouped_across_time(call.base):
             yield Fitted(call, call.base, [call], f"this group {call.args[0].data} is taken")
     for call in program.calls("rank"):
-        grouped = call.base is not None and _made_by(call.base, "groupby", *_MOVING)
-        if call.base is not None and (not grouped or _grouped_across_time(call.base)) and _data_of(call):
-            yield Fitted(call, call.base, [call], "this rank is taken")
+        data = call.base and _data_of(call)
+        if data and (not _made_by(data, "groupby") or _grouped_across_time(data)):
+            yield Fitted(call, data, [call], "this rank is taken")
     for call in program.calls(*_SUMMARIES):
         if call.base is not None and _data_of(call) and (applied := _summary_applied(call)):
             yield Fitted(call, call.base, applied, "these statistics are taken")
