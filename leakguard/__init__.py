@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from leakguard.errors import LeakguardError
-from leakguard.report import Report
+from leakguard.core.errors import LeakguardError
+from leakguard.core.report import Report
 
 if TYPE_CHECKING:
     from leakguard.auditor import audit

@@ -8,13 +8,7 @@ def assert_causal(model: Any, X: Any = None, y: Any = None, **options: Any) -> N
     __tracebackhide__ = True
     from leakguard.auditor import audit
 
-    report = audit(model, X, y, **options)
-    if report.exit_code:
-        failing = [
-            notice
-            for notice in report.notices()
-            if notice.kind == "undecided" or notice.severity in ("error", report.fail_on)
-        ]
+    if failing := audit(model, X, y, **options).failing():
         raise AssertionError("\n".join(f"{n.rule}: {n.message}" + f"\n{n.help}" * bool(n.help) for n in failing))
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from leakguard.errors import LeakguardError, require
+from leakguard.core.errors import LeakguardError, require
 
 
 def test_a_framework_that_cannot_be_imported_is_blamed_and_not_the_model(tmp_path, monkeypatch):

@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from leakguard import LeakguardError, usercode
+from leakguard import LeakguardError
+from leakguard.experiment import user_code
 
 
 @pytest.fixture
@@ -12,8 +13,8 @@ def load(tmp_path):
             path = tmp_path / f"{name.replace('__', '/', name.count('__') % 2)}.py"
             path.parent.mkdir(exist_ok=True)
             path.write_text(text)
-        with usercode.forgotten(str(tmp_path)):
-            return usercode.load(reference, str(tmp_path))
+        with user_code.forgotten(str(tmp_path)):
+            return user_code.load(reference, str(tmp_path))
 
     return write_and_load
 

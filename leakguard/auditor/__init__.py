@@ -1,24 +1,22 @@
 """The model auditor: load, find how to call the model, probe it, report."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from leakguard.errors import LeakguardError, require
+from leakguard.core.errors import LeakguardError, require
 
-require("numpy", "audit")
-
-from leakguard.auditor.result import AuditReport, Finding, SuiteReport  # noqa: E402
-
-__all__ = ["AuditReport", "Finding", "SuiteReport", "audit", "audit_configured"]
+if TYPE_CHECKING:
+    from leakguard.auditor.report import AuditReport, SuiteReport
 
 
-def audit(model: Any, X: Any = None, y: Any = None, **options: Any) -> AuditReport:
+def audit(model: Any, X: Any = None, y: Any = None, **options: Any) -> "AuditReport":
     """Does this model, with these windows, read the future?
 
     `model` is a Keras or PyTorch model, a function of NumPy arrays, a path, or `file.py:name`. `X` is an array of
     (windows, steps, features), a dict or list of them for several inputs, or whatever `--data` takes. The options are
     those of `leakguard audit`, as in `known_future=["holiday"]`.
     """
-    from leakguard.auditor.options import parse
+    require("numpy", "audit")
+    from leakguard.auditor.options import AuditOptions
     from leakguard.auditor.run import run_audit
 
     for name, value in (("data", X), ("targets", y)):
@@ -26,11 +24,12 @@ def audit(model: Any, X: Any = None, y: Any = None, **options: Any) -> AuditRepo
             if options.get(name) is not None:
                 raise LeakguardError(f"pass either {'X' if name == 'data' else 'y'} or {name}, not both")
             options[name] = value
-    return run_audit(model, parse(options))
+    return run_audit(model, AuditOptions(options))
 
 
-def audit_configured(**options: Any) -> SuiteReport:
+def audit_configured(**options: Any) -> "SuiteReport":
     """Run the audits under `[[tool.leakguard.audit]]`, as a bare `leakguard audit` does."""
+    require("numpy", "audit")
     from leakguard.auditor.suite import run_suite
 
     return run_suite(options)

@@ -7,9 +7,9 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from leakguard.core.arrays import Array
+
 Batch = dict[str, Array]  # by input or output name, each with the batch axis first
 
 
@@ -66,11 +66,6 @@ def pick(batch: Batch, rows: Any) -> Batch:
 def resized(batch: Batch, rows: int) -> Batch:
     """Exactly this many rows, repeated where there are too few."""
     return pick(batch, np.arange(rows) % size(batch))
-
-
-def spread(count: int, most: int) -> Array:
-    """Up to `most` evenly spaced indices below `count`, both ends included."""
-    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
 
 
 def scaled(values: Array, scale: str, axes: tuple[int, ...] = (0,)) -> Array:

@@ -1,82 +1,21 @@
-"""The options of one audit, checked once whether they come from the command line, settings or Python."""
+"""The options of `leakguard audit`."""
 
 import json
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import Any
 
-from leakguard.errors import LeakguardError, suggestion
-from leakguard.report import SEVERITIES, Severity
+from leakguard.core.errors import LeakguardError
+from leakguard.core.options import Option, anything, flag, items, one_of, optional, ratio, repeated, text, whole
+from leakguard.experiment.options import ExperimentOptions
+from leakguard.experiment.user_code import is_reference
+from leakguard.timeline.options import SUFFIXES
 
-CHOICES = {
-    "metric": ("mae", "rmse", "mse", "smape", "r2", "accuracy"),
-    "layout": ("BTF", "TBF", "BFT"),
-    "outputs": ("per-step", "horizon"),
-    "scale": ("standard", "minmax", "none"),
-    "fail_on": SEVERITIES,
-}
+METRICS = {"mae": "MAE", "rmse": "RMSE", "mse": "MSE", "smape": "sMAPE", "r2": "R2", "accuracy": "accuracy"}
 MAX_WINDOW = 50_000_000  # values in one window
 _SECONDS = {"ms": 0.001, "s": 1, "min": 60, "m": 60, "t": 60, "h": 3600, "d": 86400, "w": 604800}
-
-
-@dataclass(frozen=True)
-class Options:
-    data: Any = None
-    targets: Any = None
-    target: str | None = None
-    columns: tuple[str, ...] = ()
-    time: str | None = None
-    scale: str | None = None
-    freq: float | None = None  # seconds
-    k: tuple[int | str, ...] = ()
-    metric: str | None = None
-    max_collapse: float | None = None
-    weights: str | None = None
-    init: Mapping[str, Any] = field(default_factory=dict)
-    input_shape: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # by input name, or by position
-    layout: str | None = None
-    outputs: str | None = None
-    output_key: str | None = None
-    scored_steps: int | None = None
-    known_future: tuple[str, ...] = ()
-    allow_lookahead: int = 0
-    imports: tuple[str, ...] = ()
-    trust: bool = False
-    seed: int = 0
-    fail_on: Severity = "error"
-    folder: str = "."  # where relative paths start
-    configured: bool = False  # listed in the settings, where more must be checked
-
-    def path(self, name: str | os.PathLike[str]) -> str:
-        return os.path.normpath(os.path.join(self.folder, os.path.expanduser(name)))
-
-    def cuts(self, steps: int, step_seconds: float | None) -> list[int]:
-        """The values of k, in steps."""
-        cuts = sorted({k if isinstance(k, int) else _in_steps(k, self.freq or step_seconds) for k in self.k})
-        if cuts and cuts[-1] >= steps:
-            raise LeakguardError(f"-k {cuts[-1]} leaves nothing of a window of {steps} steps; choose k below {steps}")
-        return cuts or [k for k in (1, 6, 24) if k < steps]
-
-
-def parse(given: Mapping[str, Any], *, folder: str = ".", configured: bool = False) -> Options:
-    """Check options spelled with hyphens or underscores. None means absent."""
-    values = {}
-    for spelled, value in given.items():
-        name = spelled.replace("-", "_").removesuffix("_")
-        name = "import" if name == "imports" else name
-        if name not in _READERS:
-            known = (known.replace("_", "-") if configured else known for known in _READERS)
-            raise LeakguardError(f"there is no option '{spelled}'; {suggestion(spelled, known)}")
-        if value is not None:
-            try:
-                values["imports" if name == "import" else name] = _READERS[name](value)
-            except (TypeError, ValueError, RecursionError) as error:
-                flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
-                raise LeakguardError(f"{flag} cannot be {value!r:.80}: {error}") from error
-    return Options(**values, folder=folder, configured=configured)
 
 
 def _seconds(text: object) -> float:
@@ -95,32 +34,8 @@ def _in_steps(span: str, step: float | None) -> int:
     return round(steps)
 
 
-def _whole(least: int) -> Callable[[Any], int]:
-    def read(value: Any) -> int:
-        if not re.fullmatch(r"\d{1,18}", str(value).strip()) or int(value) < least:
-            raise ValueError(f"it takes whole numbers from {least}")
-        return int(value)
-
-    return read
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, bool) or not (isinstance(value, str | os.PathLike) or hasattr(value, "__index__")):
-        raise TypeError("it takes a name")
-    return str(value)
-
-
-def _items(value: Any) -> tuple[str, ...]:
-    """One value or several, each perhaps a list with commas."""
-    if isinstance(value, str):
-        return tuple(part.strip() for part in value.split(",") if part.strip())
-    if hasattr(value, "__iter__") and not isinstance(value, Mapping):
-        return tuple(item for part in value for item in _items(part))
-    return (_text(value),)
-
-
 def _cuts(value: Any) -> tuple[int | str, ...]:
-    return tuple(k if k[-1].isalpha() and _seconds(k) else _whole(1)(k) for k in _items(value))
+    return tuple(k if k[-1].isalpha() and _seconds(k) else whole(1)(k) for k in items(value))
 
 
 def _shapes(value: Any) -> dict[str, tuple[int, ...]]:
@@ -131,7 +46,7 @@ def _shapes(value: Any) -> dict[str, tuple[int, ...]]:
             part.split("=", 1) if isinstance(part, str) and "=" in part else (i, part) for i, part in enumerate(listed)
         ]
         value = dict(named)
-    shapes = {str(name): tuple(map(_whole(1), _items(shape))) for name, shape in value.items()}
+    shapes = {str(name): tuple(map(whole(1), items(shape))) for name, shape in value.items()}
     if not all(shape and math.prod(shape) <= MAX_WINDOW for shape in shapes.values()):
         raise ValueError(f"write STEPS,FEATURES, with at most {MAX_WINDOW:,} values in a window")
     return shapes
@@ -144,40 +59,63 @@ def _arguments(value: Any) -> Mapping[str, Any]:
     return arguments
 
 
-def _ratio(value: Any) -> float:
-    if isinstance(value, bool) or not 0 < float(value) < math.inf:
-        raise ValueError("it takes a ratio above 0")
-    return float(value)
+class AuditOptions(ExperimentOptions):
+    data: Option[Any] = optional(anything, "SOURCE", ".npz with X and y, .npy, a table, or file.py:function", "data")
+    targets = optional(anything, "FILE", "the targets for an .npy of windows", "data")
+    target = optional(text, "COLUMN", "the table's column to forecast", "data")
+    columns = repeated("A,B", "the table's columns that the model takes, in order", "data")
+    scale = one_of(
+        ("standard", "minmax", "none"), "how the table was scaled in training (default: what fits best)", "data"
+    )
+    freq = optional(_seconds, "STEP", "the length of one step, as in 1h", "data")
 
+    trust = flag("load a file that can run code", "model")
+    weights = optional(text, "FILE", "weights for a model named by code", "model")
+    init: Option[Mapping[str, Any]] = Option(
+        _arguments, {}, "JSON", "constructor arguments for a model named by code", section="model"
+    )
+    import_ = repeated("MODULE_OR_FILE", "code that defines custom layers or classes", "model")
+    input_shape: Option[Mapping[str, tuple[int, ...]]] = Option(
+        _shapes,
+        {},
+        "STEPS,FEATURES",
+        "one window, time first; INPUT=STEPS,FEATURES for several inputs",
+        repeatable=True,
+        section="model",
+    )
+    layout = one_of(("BTF", "TBF", "BFT"), "how your code feeds the model (default: detected)", "model")
+    outputs = one_of(("per-step", "horizon"), "what an output row means (default: detected)", "model")
+    output_key = optional(text, "NAME_OR_INDEX", "which of several outputs is the forecast, from 0", "model")
+    scored_steps = optional(whole(1), "N", "only the output's last N steps are used", "model")
 
-def _flag(value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise TypeError("it is true or false")
-    return value
+    k: Option[tuple[int | str, ...]] = Option(
+        _cuts, (), "N,N", "steps to cut from the window's end, or times such as 24h (default: 1,6,24)", repeatable=True
+    )
+    metric = one_of(tuple(METRICS), "the score (default: mae, or accuracy for classes)")
+    max_collapse = optional(ratio, "RATIO", "also fail when the plain collapse exceeds this ratio")
+    known_future = repeated("NAME", "an input, column or channel (from 0) that is known ahead")
+    allow_lookahead = Option(whole(0), 0, "N", "steps of look-ahead that a streaming model may use")
 
+    folder = "."  # where relative paths start
+    configured = False  # listed in the settings, where more must be checked
 
-def _choice(words: tuple[str, ...]) -> Callable[[Any], str]:
-    def read(value: Any) -> str:
-        for word in words:
-            if word.lower() == str(value).lower().replace("_", "-"):
-                return word
-        raise ValueError(suggestion(str(value), words))
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        super().__init__({"import" if name == "imports" else name: value for name, value in given.items()})
 
-    return read
+    @property
+    def has_table(self) -> bool:
+        if isinstance(self.data, str | os.PathLike):
+            name = str(self.data).lower()
+            arrays = name.endswith((".npz", ".npy")) or is_reference(name)
+            return name.endswith(SUFFIXES) or (bool(self.target) and not arrays)
+        return hasattr(self.data, "columns") and bool(self.target)
 
+    def path(self, name: str | os.PathLike[str]) -> str:
+        return os.path.normpath(os.path.join(self.folder, os.path.expanduser(name)))
 
-_READERS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("data", "targets"), lambda value: value),
-    **dict.fromkeys(("target", "time", "weights", "output_key"), _text),
-    **dict.fromkeys(("columns", "known_future", "import"), _items),
-    **{name: _choice(words) for name, words in CHOICES.items()},
-    "freq": _seconds,
-    "k": _cuts,
-    "max_collapse": _ratio,
-    "init": _arguments,
-    "input_shape": _shapes,
-    "scored_steps": _whole(1),
-    "allow_lookahead": _whole(0),
-    "trust": _flag,
-    "seed": _whole(0),
-}
+    def cuts(self, steps: int, step_seconds: float | None) -> list[int]:
+        """The values of k, in steps."""
+        cuts = sorted({k if isinstance(k, int) else _in_steps(k, self.freq or step_seconds) for k in self.k})
+        if cuts and cuts[-1] >= steps:
+            raise LeakguardError(f"-k {cuts[-1]} leaves nothing of a window of {steps} steps; choose k below {steps}")
+        return cuts or [k for k in (1, 6, 24) if k < steps]

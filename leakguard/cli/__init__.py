@@ -1,4 +1,4 @@
-"""Arguments in, exit code out. Each command is a module with `configure(parser)` and `run(arguments)`."""
+"""Arguments in, exit code out."""
 
 import argparse
 import os
@@ -7,19 +7,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
+from types import ModuleType
 
 from leakguard import __version__
-from leakguard.errors import LeakguardError
+from leakguard.cli import commands
+from leakguard.core.errors import LeakguardError
+from leakguard.core.files import modules_in
+from leakguard.core.report import Exit
 from leakguard.render.terminal import plain
-from leakguard.report import Exit
 
-COMMANDS = {
-    "check": "Does this code let the future in?",
-    "audit": "Does this model, with these windows, read the future?",
-    "features": "Does this feature pipeline read the future?",
-    "rule": "What are the rules, and why this one?",
-    "demo": "What does all this look like? Trains the reference models and audits them.",
-}
 INTERRUPTED = 130
 _HELP = partial(argparse.HelpFormatter, width=78)  # asking the terminal would import shutil in every run
 
@@ -55,19 +51,23 @@ def script() -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
-    if not argv or argv[0] not in COMMANDS:
+    if not argv or argv[0] not in modules_in(commands):
         overview = _overview()
         if argv:
             overview.parse_args(argv)
         overview.print_help(sys.stderr)
         return Exit.FAILED
     name, *rest = argv
-    command = import_module(f"leakguard.cli.{name}")
+    command = _command(name)
     parser = argparse.ArgumentParser(
-        f"leakguard {name}", description=COMMANDS[name], formatter_class=_HELP, allow_abbrev=False
+        f"leakguard {name}", description=command.__doc__, formatter_class=_HELP, allow_abbrev=False
     )
     command.configure(parser)
     return int(command.run(parser.parse_intermixed_args(rest)))
+
+
+def _command(name: str) -> ModuleType:
+    return import_module(f"{commands.__name__}.{name}")
 
 
 def _overview() -> argparse.ArgumentParser:
@@ -77,9 +77,9 @@ def _overview() -> argparse.ArgumentParser:
         epilog="Exit codes: 0 nothing found, 1 a finding, 2 could not run, 3 could not decide.",
     )
     parser.add_argument("--version", action="version", version=f"leakguard {__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, question in COMMANDS.items():
-        commands.add_parser(name, help=question)
+    choices = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name in modules_in(commands):
+        choices.add_parser(name, help=_command(name).__doc__)
     return parser
 
 

@@ -1,27 +1,17 @@
-"""The options that every reporting command shares, and the printing of its report."""
+"""Printing a report where the user asked."""
 
 import argparse
 import os
 import sys
 
-from leakguard.errors import LeakguardError
-from leakguard.files import write_atomically
-from leakguard.render import FORMATS, render
-from leakguard.report import SEVERITIES, Report
-
-
-def add_output_options(parser: argparse.ArgumentParser, *, html: bool = False) -> None:
-    group = parser.add_argument_group("output")
-    formats = [name for name in FORMATS if html or name != "html"]
-    group.add_argument("--format", choices=formats, default="text", help="how to write the report (default: text)")
-    group.add_argument("--output", metavar="FILE", help="write the report to this file, not to standard output")
-    group.add_argument("--fail-on", choices=SEVERITIES, help="the lowest severity that exits 1")
+from leakguard.core.errors import LeakguardError
+from leakguard.core.files import write_atomically
+from leakguard.core.report import Report
+from leakguard.render import render
 
 
 def emit(report: Report, arguments: argparse.Namespace) -> int:
     """Write the report where the user asked, and return its exit code."""
-    if arguments.fail_on:
-        report.fail_on = arguments.fail_on
     if arguments.output:
         write_atomically(arguments.output, render(report, arguments.format).encode(errors="backslashreplace"))
     else:
@@ -32,7 +22,7 @@ def emit(report: Report, arguments: argparse.Namespace) -> int:
 
 
 def _append_summary(report: Report, path: str) -> None:
-    from leakguard.render.github import summary
+    from leakguard.render.formats.github import summary
 
     try:
         with open(path, "a", encoding="utf-8") as file:

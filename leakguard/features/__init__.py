@@ -1,10 +1,22 @@
 """Does a feature pipeline read the future? Rerun it with other futures; earlier rows must not change."""
 
-from leakguard.errors import require
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
-require("pandas", "features")
+from leakguard.core.errors import require
 
-from leakguard.features.audit import audit_features  # noqa: E402
-from leakguard.features.report import Example, FeatureReport, Finding  # noqa: E402
+if TYPE_CHECKING:
+    from leakguard.features.report import FeatureReport
 
-__all__ = ["Example", "FeatureReport", "Finding", "audit_features"]
+
+def audit_features(function: Callable[[Any], Any] | str, table: Any, **options: Any) -> "FeatureReport":
+    """Run `function` on prefixes of `table` and on changed futures, and name each column that reads ahead.
+
+    `function` may be "file.py:name", and `table` a pandas or polars frame or the path of a CSV, Parquet or Excel file.
+    The options are those of `leakguard features`. The table is left as it was.
+    """
+    require("pandas", "features")
+    from leakguard.features.audit import run_audit
+    from leakguard.features.options import FeatureOptions
+
+    return run_audit(function, table, FeatureOptions(options))

@@ -6,11 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from leakguard.features.cells import Array, as_times, differ, varies
-from leakguard.features.frames import Sheet
-from leakguard.features.history import History
+from leakguard.core.arrays import Array
+from leakguard.core.errors import LeakguardError
+from leakguard.timeline.cells import cells, differ, varies
+from leakguard.timeline.frames import PlainTable
+from leakguard.timeline.series import moves
+from leakguard.timeline.timeline import Timeline
+from leakguard.timeline.times import looks_like_times, parse_times
 
-Keys = Callable[[Sheet, Array], list[Array] | None]  # from a result and the rows that the function was given
+Keys = Callable[[PlainTable, Array], list[Array] | None]  # from a result and the rows that the function was given
 
 
 class Lookup:
@@ -47,114 +51,166 @@ class Alignment:
     fixed_length: bool = False  # rows can be told apart only while the table keeps its length
 
 
-def align(history: History, result: Sheet, rerun: Callable[[Array, int], Sheet | None]) -> Alignment | None:
+def align(timeline: Timeline, result: PlainTable, rerun: Callable[[Array, int], PlainTable | None]) -> Alignment | None:
     """The best of the ways to tell, judged by the columns that pass through. `rerun(rows, first index label)`."""
     best, best_score = None, (False, -1, 0.0)
-    for candidate in _candidates(history, result, rerun):
+    for candidate in _candidates(timeline, result, rerun):
         found = candidate.rows >= 0
         candidate.copies = [
             name
             for name, values in result.columns.items()
-            if name in history.columns and not differ(values[found], history.columns[name][candidate.rows[found]]).any()
+            if name in timeline.columns
+            and not differ(values[found], timeline.columns[name][candidate.rows[found]]).any()
         ]
-        anchors = sum(name != history.clock and varies(result.columns[name][found]) for name in candidate.copies)
+        anchors = sum(
+            name not in timeline.time_columns and varies(result.columns[name][found]) for name in candidate.copies
+        )
         if (score := (candidate.sure, anchors, float(found.mean()))) > best_score:
             best, best_score = candidate, score
-        shared = result.columns.keys() & history.columns.keys()
+        shared = result.columns.keys() & timeline.columns.keys()
         if candidate.sure and (found.all() or anchors) and len(candidate.copies) >= len(shared) - 1:
             break
     if best and not best.steps.size:
-        best.steps = np.where(best.rows >= 0, history.steps[best.rows], history.count)
+        best.steps = np.where(best.rows >= 0, timeline.steps[best.rows], timeline.count)
     return best
 
 
-def _candidates(history: History, result: Sheet, rerun: Callable[[Array, int], Sheet | None]) -> Iterator[Alignment]:
-    groups = [name for name in history.groups if _drawn_from(result.fields.get(name), history.fields[name])]
-    by_time, is_exact = _by_time(history, result, groups)
+def _candidates(
+    timeline: Timeline, result: PlainTable, rerun: Callable[[Array, int], PlainTable | None]
+) -> Iterator[Alignment]:
+    groups = [name for name in timeline.groups if _drawn_from(result.fields.get(name), timeline.fields[name])]
+    by_time, is_exact = _by_time(timeline, result, groups) or _by_time_parts(timeline, result, groups) or (None, False)
     if by_time and is_exact:
         yield by_time
-    yield from _by_index(history, result, rerun)
+    yield from _by_index(timeline, result, rerun)
     if by_time and not is_exact:
         yield by_time
-    if result.length == len(history.rows) and not groups:
-        yield _by_position(history, result, rerun)
-    elif not (by_time and result.length > len(history.rows)) and (by_order := _by_order(history, result, groups)):
-        yield by_order
+    if result.length == len(timeline.rows) and not groups:
+        yield _by_position(timeline, result, rerun)
+    elif not (by_time and result.length > len(timeline.rows)):
+        yield from filter(None, (_by_order(timeline, result, groups, layout) for layout in _layouts(timeline)))
+
+
+def _layouts(timeline: Timeline) -> list[Array]:
+    """The orders in which a result's rows may come: as in the file, or sorted by time."""
+    return [timeline.rows] if _is_chronological(timeline, timeline.rows) else [timeline.rows, timeline.order]
+
+
+def _is_chronological(timeline: Timeline, layout: Array) -> bool:
+    return bool((moves(timeline.steps[layout], timeline.series[layout]) >= 0).all())
 
 
 def _drawn_from(values: Array | None, source: Array) -> bool:
     return values is not None and bool(pd.Series(pd.unique(values)).isin(pd.unique(source)).all())
 
 
-def _by_time(history: History, result: Sheet, groups: list[str]) -> tuple[Alignment | None, bool]:
+def _by_time(timeline: Timeline, result: PlainTable, groups: list[str]) -> tuple[Alignment, bool] | None:
     """By the time and the series, and whether these tell every row apart."""
-    if history.times is None:
-        return None, False
-    times = history.times
-    spare = [name for name, values in (result.levels | result.columns).items() if values.dtype.kind == "M"]
-    spare = [name for name in spare if name not in history.fields and times.dtype.kind == "M"]
-    renamed = [name for name in spare if name in result.levels or _drawn_from(result.fields[name], times)]
-    is_bare_number = history.clock == "index" and times.dtype.kind != "M"  # which a reset index would imitate
-    name = history.clock if history.clock in result.fields and not is_bare_number else next(iter(renamed), None)
-    if name is None:
-        return None, False
+    times, name = timeline.times, _time_column(timeline, result)
+    if times is None or name is None:
+        return None
 
-    def keys(sheet: Sheet, _: Array) -> list[Array] | None:
-        if not {name, *groups} <= sheet.fields.keys() or (own := as_times(sheet.fields[name])) is None:
+    def keys(plain: PlainTable, _: Array) -> list[Array] | None:
+        own = _as_times(timeline, times, plain, name) if {name, *groups} <= plain.fields.keys() else None
+        if own is None or (own.dtype.kind == "M") != (times.dtype.kind == "M"):
             return None
-        if (own.dtype.kind == "M") != (times.dtype.kind == "M"):
-            return None
-        return [own.astype(times.dtype) if own.dtype.kind == "M" else own, *(sheet.fields[g] for g in groups)]
+        return [own.astype(times.dtype) if own.dtype.kind == "M" else own, *(plain.fields[g] for g in groups)]
 
-    own = keys(result, history.rows)
-    if own is None:
-        return None, False
-    table = Lookup([times, *(history.fields[group] for group in groups)])
-    if table.is_unique and not Lookup(own).is_unique and result.length <= len(history.rows):
-        return None, False  # the function coarsened its times
+    own = keys(result, timeline.rows)
+    table = Lookup([times, *(timeline.fields[group] for group in groups)])
+    if own is None or (table.is_unique and not Lookup(own).is_unique and result.length <= len(timeline.rows)):
+        return None  # the function coarsened its times
     rows = table.find(own)
-    if not history.time and (times[1:] <= times[:-1]).any():
-        return Alignment(rows, keys), table.is_unique
-    steps = np.searchsorted(np.unique(times), own[0], side="right") - 1
     if times.dtype.kind != "M" and (rows < 0).mean() > 0.9:
-        return None, False  # the function rescaled its step numbers
-    return Alignment(rows, keys, steps), table.is_unique
+        return None  # the function rescaled its step numbers
+    if not table.is_unique and not _is_chronological(timeline, timeline.rows):
+        return None  # equal times are told apart by their order, which a cut would change
+    by_time = np.argsort(times, kind="stable")
+    before = np.searchsorted(times[by_time], own[0], side="right") - 1
+    return Alignment(rows, keys, np.where(before >= 0, timeline.steps[by_time][before], -1)), table.is_unique
 
 
-def _by_index(history: History, result: Sheet, rerun: Callable[[Array, int], Sheet | None]) -> Iterator[Alignment]:
-    labels = history.table.sheet.index
+def _time_column(timeline: Timeline, result: PlainTable) -> str | None:
+    """The result's column of times: the table's own, or one under another name."""
+    times, [name, *parts] = timeline.times, timeline.time_columns or [""]
+    if times is None:
+        return None
+    is_bare_number = name == "index" and times.dtype.kind != "M"  # which a reset index would imitate
+    if name in result.fields and not parts and not is_bare_number:
+        return name
+    spare = [name for name, values in result.fields.items() if values.dtype.kind == times.dtype.kind == "M"]
+    spare = [name for name in spare if name not in timeline.fields]
+    return next((name for name in spare if name in result.levels or _drawn_from(result.fields[name], times)), None)
+
+
+def _as_times(timeline: Timeline, times: Array, plain: PlainTable, name: str) -> Array | None:
+    values, source = plain.fields[name], timeline.fields.get(name)
+    if values.dtype.kind == "M" and timeline.zone is not None and name not in plain.zones:
+        local = timeline.local_times  # the function dropped the zone, before or after converting to UTC
+        if local is not None and not _drawn_from(values, times) and _drawn_from(values, local):
+            return times.take(Lookup([local]).find([values.astype(local.dtype)]))
+    if values.dtype.kind != "O":
+        return values
+    if source is not None and source.dtype.kind == "O" and _drawn_from(values, source):
+        texts, first = np.unique(source, return_index=True)
+        return np.asarray(times[first[pd.Index(texts).get_indexer(values)]])
+    try:
+        return cells(parse_times(values, name, timeline.options.date_order)) if looks_like_times(values) else None
+    except LeakguardError:
+        return None
+
+
+def _by_time_parts(timeline: Timeline, result: PlainTable, groups: list[str]) -> tuple[Alignment, bool] | None:
+    """By a date and an hour, or the like, that pass through."""
+    names = [*timeline.time_columns, *groups]
+    if len(timeline.time_columns) < 2 or not all(_drawn_from(result.fields.get(n), timeline.fields[n]) for n in names):
+        return None
+
+    def keys(plain: PlainTable, _: Array) -> list[Array] | None:
+        return [plain.fields[name] for name in names] if set(names) <= plain.fields.keys() else None
+
+    table = Lookup([timeline.fields[name] for name in names])
+    if not table.is_unique and not _is_chronological(timeline, timeline.rows):
+        return None
+    return Alignment(table.find([result.fields[name] for name in names]), keys), table.is_unique
+
+
+def _by_index(
+    timeline: Timeline, result: PlainTable, rerun: Callable[[Array, int], PlainTable | None]
+) -> Iterator[Alignment]:
+    labels = timeline.table.plain.index
     if labels is None or result.index is None or not labels.is_unique:
         return
-    numbered = history.table.numbered
+    numbered = timeline.table.numbered
 
-    def keys(sheet: Sheet, given: Array, first: int = 0) -> list[Array] | None:
-        index = sheet.index
+    def keys(plain: PlainTable, given: Array, first: int = 0) -> list[Array] | None:
+        index = plain.index
         if index is None or index.nlevels < labels.nlevels:
             return None
         index = index.droplevel(list(range(index.nlevels - labels.nlevels)))  # groupby puts its keys in front
         found = (pd.RangeIndex(first, first + len(given)) if numbered else labels[given]).get_indexer(index)
         return [given[found]] if (found >= 0).all() and index.is_unique else None
 
-    if (own := keys(result, history.rows)) is None:
+    if (own := keys(result, timeline.rows)) is None:
         return
     if labels.dtype.kind in "iu":  # the function may have made an index of its own that looks like the table's
         offset = 10**6
-        moved = rerun(history.rows, offset) if numbered else None
-        if numbered and (moved is None or keys(moved, history.rows, offset) is None):
+        moved = rerun(timeline.rows, offset) if numbered else None
+        if numbered and (moved is None or keys(moved, timeline.rows, offset) is None):
             return
         if not numbered and result.index.equals(pd.RangeIndex(result.length)):
             return
     yield Alignment(own[0], keys)
 
 
-def _by_position(history: History, result: Sheet, rerun: Callable[[Array, int], Sheet | None]) -> Alignment:
+def _by_position(timeline: Timeline, result: PlainTable, rerun: Callable[[Array, int], PlainTable | None]) -> Alignment:
     """One row out for each row in: in the same order, or sorted by series or by time if a prefix says so."""
-    orders = [history.rows]
-    if history.groups:
-        firsts = np.unique(history.series, return_index=True)[1][history.series]
-        orders += [history.order, np.lexsort((history.steps, firsts)), np.lexsort((history.series, history.steps))]
-    early = history.steps < history.count // 2
-    prefix = rerun(history.rows[early], 0) if history.groups else None
+    orders = _layouts(timeline)
+    if timeline.groups:
+        firsts = np.unique(timeline.series, return_index=True)[1][timeline.series]
+        orders += [timeline.order, np.lexsort((timeline.steps, firsts)), np.lexsort((timeline.series, timeline.steps))]
+    early = timeline.steps < timeline.count // 2
+    prefix = rerun(timeline.rows[early], 0) if len(orders) > 1 else None
 
     def disagreement(order: Array) -> int:
         if prefix is None or prefix.length != early.sum():
@@ -164,24 +220,24 @@ def _by_position(history: History, result: Sheet, rerun: Callable[[Array, int], 
 
     order = min(orders, key=disagreement)
     rank = np.argsort(order)
-    return Alignment(order, lambda sheet, given: [order[np.sort(rank[given])]] if sheet.length == len(given) else None)
+    return Alignment(order, lambda plain, given: [order[np.sort(rank[given])]] if plain.length == len(given) else None)
 
 
-def _by_order(history: History, result: Sheet, groups: list[str]) -> Alignment | None:
+def _by_order(timeline: Timeline, result: PlainTable, groups: list[str], layout: Array) -> Alignment | None:
     """Rows were dropped and renumbered: follow the columns that pass through, series by series."""
     own = [result.fields[name] for name in groups] or [np.zeros(result.length)]
-    theirs = [history.fields[name] for name in groups] or [np.zeros(len(history.rows))]
+    theirs = [timeline.fields[name][layout] for name in groups] or [np.zeros(len(timeline.rows))]
 
-    def keys(sheet: Sheet, _: Array) -> list[Array] | None:
-        if not set(groups) <= sheet.fields.keys():
+    def keys(plain: PlainTable, _: Array) -> list[Array] | None:
+        if not set(groups) <= plain.fields.keys():
             return None
-        return [sheet.fields[name] for name in groups] or [np.zeros(sheet.length)]
+        return [plain.fields[name] for name in groups] or [np.zeros(plain.length)]
 
     def follow(names: list[str], direction: int) -> Array | None:
-        pairs = [*zip(own, theirs, strict=True), *((result.columns[n], history.columns[n]) for n in names)]
+        pairs = [*zip(own, theirs, strict=True), *((result.columns[n], timeline.columns[n][layout]) for n in names)]
         return subsequence(pairs, len(own), direction)
 
-    shared = [name for name in result.columns if name in history.columns and name not in groups]
+    shared = [name for name in result.columns if name in timeline.columns and name not in groups]
     anchors = [name for name in shared if follow([name], -1) is not None]
     if follow(anchors, -1) is None:
         anchors = sorted(anchors, key=lambda name: len(pd.unique(result.columns[name])))[-1:]
@@ -189,8 +245,9 @@ def _by_order(history: History, result: Sheet, groups: list[str]) -> Alignment |
     if latest is None:
         return None
     sure = bool(np.mean(latest == earliest) > 0.5)
-    mixed = bool(history.groups) and not groups
-    return None if mixed and not sure else Alignment(latest, keys, sure=sure, fixed_length=mixed)
+    mixed = bool(timeline.groups) and not groups
+    fixed_length = mixed or not _is_chronological(timeline, layout)
+    return None if fixed_length and not sure else Alignment(layout[latest], keys, sure=sure, fixed_length=fixed_length)
 
 
 def subsequence(pairs: list[tuple[Array, Array]], splits: int, direction: int) -> Array | None:

@@ -1,10 +1,11 @@
 """What `leakguard features` found."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any
 
-from leakguard.report import Notice, Report, Severity, Span
+from leakguard.core.finding import Finding
+from leakguard.core.text import counted
+from leakguard.experiment.report import ExperimentReport
 
 Cell = float | int | str | None
 
@@ -24,67 +25,42 @@ class Example:
         return f"{self.where} is {before}, but {after} when {self.change}"
 
 
-@dataclass(frozen=True)
-class Finding:
-    column: str | None  # None when the choice of rows is what reads ahead
-    lookahead: int  # steps past the row; 0 for a target that is not yet known
-    kind: Literal["later-values", "later-rows", "row-selection", "target", "rebuilds-target"]
-    message: str
-    help: str
-    example: Example | None = None
-    name: str = "reads-future"
-    severity: Severity = "error"
-
-    @property
-    def story(self) -> str:
-        return f"{self.message}: {self.example}" if self.example else self.message
-
-
 @dataclass
-class FeatureReport(Report):
+class FeatureReport(ExperimentReport):
+    """A finding's `column` is None where the choice of rows or of columns is what reads ahead."""
+
     view = "features"
 
     function: str
-    span: Span
     rows: int
     steps: int
     series: int
     columns: list[str] = field(default_factory=list)  # those that were checked
     exempt: list[str] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    undecided: list[str] = field(default_factory=list)
-    checked: list[str] = field(default_factory=list)
-    not_checked: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
     cuts: list[int] = field(default_factory=list)
     runs: int = 0
 
     @property
-    def verdict(self) -> str:
-        return "leak" if self.findings else "inconclusive" if self.undecided else "clean"
+    def subject(self) -> str:
+        return self.function
 
-    def to_dict(self) -> dict[str, Any]:
-        own = asdict(self)
-        del own["span"]
-        own["findings"] = [{"name": found.name, "severity": found.severity, **asdict(found)} for found in self.findings]
-        return {"verdict": self.verdict, "findings": own.pop("findings"), **own}
+    @property
+    def headline(self) -> str:
+        if blamed := sum(finding.column is not None for finding in self.findings):
+            verb = "reads" if blamed == 1 else "read"
+            return f"{blamed:,} of {counted(len(self.columns), 'column')} {verb} the future"
+        if self.findings:
+            return f"the choice of {'rows' if self.findings[0].kind == 'row-selection' else 'columns'} reads the future"
+        if self.undecided:
+            return "no leak was found, but not everything could be checked"
+        return f"no column reads the future ({len(self.columns):,} checked)"
 
-    def notices(self) -> list[Notice]:
-        summary = "A feature depends on something that is not known at its own row"
-        found = [
-            Notice(
-                "finding", f.name, summary, f.severity, f.story, self.span, f.help, (), f"{self.function} {f.column}"
-            )
-            for f in self.findings
-        ]
-        summary = "leakguard could not decide"
-        return found + [Notice("undecided", "undecided", summary, "warning", why, self.span) for why in self.undecided]
+    def facts(self) -> dict[str, Any]:
+        names = ("function", "rows", "steps", "series", "columns", "exempt", "cuts", "runs")
+        return {name: getattr(self, name) for name in names}
 
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    """A few names in quotes, and a count of the rest."""
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(f"'{name}'" for name in names[:most]) + rest
+    def identity(self, finding: Finding) -> str:
+        return f"{self.function} {finding.column}"
 
 
 def _told_apart(*cells: Cell) -> list[str]:

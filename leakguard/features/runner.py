@@ -1,49 +1,50 @@
 """Calling the user's function: quietly, on a copy, and with the same random numbers each time."""
 
-import random
+import time
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from leakguard.errors import LeakguardError
-from leakguard.features.cells import Array
-from leakguard.features.frames import Edit, Sheet, Table, read
-from leakguard.features.source import Pipeline
-from leakguard.usercode import describe, running
+from leakguard.core.arrays import Array
+from leakguard.core.errors import LeakguardError
+from leakguard.experiment.seeds import seeded
+from leakguard.experiment.user_code import describe, running
+from leakguard.features.pipeline import Pipeline
+from leakguard.timeline.frames import Edit, PlainTable, Table, read
 
 
 class Runner:
     def __init__(self, pipeline: Pipeline, table: Table, seed: int) -> None:
         self.pipeline, self.table, self.seed = pipeline, table, seed
         self.runs = 0
+        self.seconds: list[float] = []
         self.failure = ""  # why the latest failed run failed
 
-    def whole(self) -> Sheet:
+    def whole(self) -> PlainTable:
         """The result on the table as it is. Here, and only here, a failure ends the audit."""
         with running(self.pipeline.name):
-            result = self._call(self.table.copy(np.arange(self.table.sheet.length)), self.seed)
+            result = self._call(self.table.copy(np.arange(self.table.plain.length)), self.seed)
             try:
-                sheet = read(result)
+                plain = read(result)
             except LeakguardError as error:
                 raise LeakguardError(f"{self.pipeline.name} {error}") from None
-        if not sheet.length or not sheet.columns:
+        if not plain.length or not plain.columns:
             raise LeakguardError(f"{self.pipeline.name} returned an empty table; give it data that yields features")
-        return sheet.copy()
+        return plain.copy()
 
-    def run(self, rows: Array, edits: Sequence[Edit] = ()) -> Sheet | None:
+    def run(self, rows: Array, edits: Sequence[Edit] = ()) -> PlainTable | None:
         return self.attempt(self.table.copy(rows, edits))
 
-    def renumbered(self, rows: Array, first: int) -> Sheet | None:
+    def renumbered(self, rows: Array, first: int) -> PlainTable | None:
         """The result when the index starts from another number."""
         frame = self.table.copy(rows)
         if first:
             frame.index += first
         return self.attempt(frame)
 
-    def attempt(self, frame: Any, other_seed: bool = False) -> Sheet | None:
+    def attempt(self, frame: Any, other_seed: bool = False) -> PlainTable | None:
         try:
             return read(self._call(frame, self.seed + other_seed))
         except KeyboardInterrupt:
@@ -54,19 +55,8 @@ class Runner:
 
     def _call(self, frame: Any, seed: int) -> Any:
         self.runs += 1
-        random.seed(seed)
-        np.random.seed(seed % 2**32)
-        return self.pipeline.call(frame)
-
-
-@contextmanager
-def undisturbed() -> Iterator[None]:
-    """Leave the caller's random state as it was, and keep odd futures from raising their warnings."""
-    states = random.getstate(), np.random.get_state()
-    try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
+        with seeded(seed), warnings.catch_warnings(action="ignore"):  # odd futures raise odd warnings
+            start = time.perf_counter()
+            result = self.pipeline.call(frame)
+        self.seconds.append(time.perf_counter() - start)
+        return result

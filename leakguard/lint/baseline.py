@@ -4,9 +4,10 @@ import json
 import os
 from collections import Counter
 
-from leakguard.errors import LeakguardError
-from leakguard.files import shown, write_atomically
-from leakguard.lint.result import CheckReport, Finding, Gone
+from leakguard.core.errors import LeakguardError
+from leakguard.core.files import shown, write_atomically
+from leakguard.core.finding import Finding
+from leakguard.lint.result import CheckReport, Gone
 from leakguard.lint.rule import selected
 from leakguard.lint.survey import Survey
 
@@ -52,7 +53,7 @@ class Baseline:
 
     def _key(self, finding: Finding) -> Gone:
         path = os.path.relpath(finding.span.path, self.folder).replace(os.sep, "/")
-        return Gone(path, "undecided" if finding.undecided else finding.code, finding.source)
+        return Gone(path, finding.rule, finding.identity)
 
     def _in_sight(self, report: CheckReport) -> set[Gone]:
         """The entries that this run would have found, if they were still there."""

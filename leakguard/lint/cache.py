@@ -11,10 +11,10 @@ from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
-from leakguard.errors import LeakguardError
-from leakguard.files import write_atomically
-from leakguard.lint.result import Edit, Finding, Outcome, Unreadable
-from leakguard.report import Span
+from leakguard.core.errors import LeakguardError
+from leakguard.core.files import write_atomically
+from leakguard.core.finding import Edit, Finding, Span
+from leakguard.lint.result import Outcome, Unreadable
 
 T = TypeVar("T")
 SETTLED_NS = 2 * 10**9  # a file changed more recently could change again and keep a coarse timestamp
@@ -35,9 +35,9 @@ def _stamp(path: str, now: int) -> tuple[int, ...] | None:
 @cache
 def _version() -> str:
     """Changes with any edit to the linter, its rules, or the modules that it stands on."""
-    folders = (os.path.dirname(__file__), *import_module("leakguard_rules").__path__)
+    here = os.path.dirname(__file__)
+    folders = (here, os.path.join(os.path.dirname(here), "core"), *import_module("leakguard_rules").__path__)
     files = [os.path.join(at, name) for top in folders for at, _, names in os.walk(top) for name in names]
-    files += (entry.path for entry in os.scandir(os.path.dirname(folders[0])))
     return repr([sys.version, *((path, _stamp(path, 0)) for path in sorted(files) if path.endswith(".py"))])
 
 

@@ -7,8 +7,8 @@ from functools import cache
 
 import rignore
 
-from leakguard.errors import LeakguardError
-from leakguard.files import shown
+from leakguard.core.errors import LeakguardError
+from leakguard.core.files import shown
 
 SUFFIXES = (".py", ".ipynb")
 _ROOT_MARKS = ("pyproject.toml", "setup.py")

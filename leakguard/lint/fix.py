@@ -7,10 +7,11 @@ import tokenize
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
-from leakguard.errors import LeakguardError
-from leakguard.files import write_atomically
+from leakguard.core.errors import LeakguardError
+from leakguard.core.files import write_atomically
+from leakguard.core.finding import Edit, Finding
 from leakguard.lint.notebook import with_cells
-from leakguard.lint.result import CheckReport, Edit, Finding
+from leakguard.lint.result import CheckReport
 from leakguard.lint.rewrite import rewrite
 from leakguard.lint.source import Source
 

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 
-from leakguard.config import Settings
-from leakguard.files import shown
+from leakguard.core.files import shown
+from leakguard.core.finding import Edit, Finding, Span
+from leakguard.core.settings import Settings
 from leakguard.lint.project import Project
 from leakguard.lint.purpose import Judge, Purpose
-from leakguard.lint.result import FAULT, TOO_DEEP, Edit, Finding, Line, Outcome, Unreadable
+from leakguard.lint.result import FAULT, TOO_DEEP, Line, Outcome, Unreadable
 from leakguard.lint.rule import Rule, all_rules, selected
 from leakguard.lint.run import Candidate, candidates
 from leakguard.lint.source import Place
 from leakguard.lint.suppress import Ignore, ignores
-from leakguard.report import Span
 
 MAX_RELATED = 5
 ALWAYS_PARSED = 4096  # characters; a longer file in which no rule could fire is not parsed
@@ -76,7 +76,7 @@ class Review:
         if open_question is None or open_question.rule.code not in selected(settings):
             return None
         finding = self._finding(open_question._replace(related={}, fix=[]), Purpose(None))
-        return finding._replace(message=_NO_PURPOSE, help=_SAY_WHICH, undecided=True)
+        return finding._replace(message=_NO_PURPOSE, help=_SAY_WHICH, status="undecided")
 
     def _is_asked_about(self, candidate: Candidate) -> bool:
         """Whether a checked file has a part in it, and no excluded file switches it on."""
@@ -111,7 +111,10 @@ class Review:
         edits = tuple(Edit(self._span(place), action, details) for place, action, details in candidate.fix if fixable)
         finding = _new(rule, self._span(candidate.place), candidate.message, candidate.source)
         return finding._replace(
-            related=related, edits=edits, help=candidate.unknown or rule.help, undecided=bool(candidate.unknown)
+            related=related,
+            edits=edits,
+            help=candidate.unknown or rule.help,
+            status="undecided" if candidate.unknown else "found",
         )
 
     def _span(self, place: Place, label: str = "") -> Span:
@@ -139,4 +142,6 @@ def _with_every_fix(candidate: Candidate, readings: Sequence[Candidate]) -> Cand
 
 
 def _new(rule: Rule, span: Span, message: str, source: str) -> Finding:
-    return Finding(rule.code, rule.name, rule.summary, rule.severity, span, message, rule.help, source=source)
+    return Finding(
+        rule.name, message, rule.help, rule.severity, rule.summary, span=span, identity=source, code=rule.code
+    )

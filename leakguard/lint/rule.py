@@ -6,10 +6,10 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from leakguard.config import Settings
-from leakguard.errors import LeakguardError, suggestion
+from leakguard.core.errors import LeakguardError, suggestion
+from leakguard.core.finding import Severity
+from leakguard.core.settings import Settings
 from leakguard.lint.flow.values import Value
-from leakguard.report import Severity
 
 if TYPE_CHECKING:
     from leakguard.lint.model.program import Program

@@ -9,7 +9,7 @@ from functools import cached_property
 from importlib.util import decode_source
 from typing import Any, NamedTuple
 
-from leakguard.report import Span
+from leakguard.core.finding import Span
 
 MAX_SCRIPT_BYTES = 10 * 2**20
 MAX_NOTEBOOK_BYTES = 500 * 2**20

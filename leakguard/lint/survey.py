@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from leakguard.config import Settings, find_settings
-from leakguard.errors import LeakguardError
-from leakguard.files import shown
+from leakguard.core.errors import LeakguardError
+from leakguard.core.files import shown
+from leakguard.core.settings import Settings, find_settings
 from leakguard.lint.cache import Cache
 from leakguard.lint.discover import Roots, is_excluded, is_source, walk
 from leakguard.lint.result import Outcome

@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from leakguard.errors import LeakguardError, require, suggestion
+from leakguard.core.errors import LeakguardError, require, suggestion
 from leakguard.reference.series import Array, horizon_windows, hourly_load, per_step_windows
 
 __all__ = [

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leakguard import usercode
 from leakguard.auditor import audit
-from leakguard.auditor.result import AuditReport
-from leakguard.errors import LeakguardError
-from leakguard.files import shown, write_atomically
+from leakguard.auditor.report import AuditReport
+from leakguard.core.errors import LeakguardError
+from leakguard.core.files import shown, write_atomically
+from leakguard.core.report import Exit
+from leakguard.experiment import user_code
 from leakguard.lint import check
 from leakguard.lint.result import CheckReport
 from leakguard.reference.scripts import DATA, STEPS, Script, script
 from leakguard.reference.series import hourly_load, per_step_windows
-from leakguard.report import Exit
 
 _MARK = ".leakguard-demo"  # says that the demo may replace its files in this folder
 _TRAINING_HOURS = 24 * 7 * 20
@@ -44,8 +44,8 @@ class Demo:
 
     def run(self, one: Script) -> Trial:
         with contextlib.chdir(self.folder):
-            train = usercode.load(f"{one.code}:main")
-            with usercode.running(one.code):
+            train = user_code.load(f"{one.code}:main")
+            with user_code.running(one.code):
                 train()
             code = check(one.code, isolated=True, no_cache=True)
             model = audit(one.model, weights=one.weights, data=DATA)

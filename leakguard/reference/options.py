@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from leakguard.errors import LeakguardError, suggestion
+from leakguard.core.errors import LeakguardError, suggestion
 
 CELLS = ("rnn", "gru", "lstm")
 MERGES = ("concat", "sum", "mul", "ave")

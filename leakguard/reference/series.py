@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from leakguard.errors import LeakguardError, require
+from leakguard.core.errors import LeakguardError, require
 
 if TYPE_CHECKING:
     import numpy as np

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from leakguard.auditor.result import METRIC_NAMES, AuditReport, Finding, Influence, SuiteReport, Truncation, figure
-from leakguard.render.terminal import Paint, counted
+from leakguard.auditor.options import METRICS
+from leakguard.auditor.report import AuditReport, Influence, SuiteReport, Truncation
+from leakguard.core.text import counted, figure
+from leakguard.render import verdict
+from leakguard.render.terminal import Paint
 
-_TONES = {"leak": "error", "clean": "good", "inconclusive": "warning"}
 _MAP_ROWS, _MAP_COLUMNS = 8, 32
 
 
@@ -16,15 +18,14 @@ def html(report: AuditReport | SuiteReport) -> str:
 
 
 def text(report: AuditReport | SuiteReport, paint: Paint) -> str:
-    blocks = _audit(report, paint) if isinstance(report, AuditReport) else _suite(report, paint)
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    return verdict.joined(_audit(report, paint) if isinstance(report, AuditReport) else _suite(report, paint))
 
 
 def _suite(report: SuiteReport, paint: Paint) -> list[list[str]]:
     rule = [paint("-" * 72, "dim")]
     blocks = [block for audit in report.audits for block in (*_audit(audit, paint), rule)]
     summary = [
-        f"{_verdict(audit.verdict, paint, 12)}  {paint(audit.model)}: {paint(audit.headline)}"
+        f"{verdict.word(audit.verdict, paint, 12)}  {paint(audit.model)}: {paint(audit.headline)}"
         for audit in report.audits
     ]
     for model, reason in report.failed:
@@ -34,44 +35,22 @@ def _suite(report: SuiteReport, paint: Paint) -> list[list[str]]:
     return [*blocks, [paint(counted(len(report.audits) + len(report.failed), "audit"), "bold"), *summary]]
 
 
-def _verdict(verdict: str, paint: Paint, width: int = 0) -> str:
-    return paint(verdict.upper().ljust(width), _TONES[verdict])
-
-
 def _audit(report: AuditReport, paint: Paint) -> list[list[str]]:
-    head = [f"{_verdict(report.verdict, paint)}  {paint(f'{report.model}: {report.headline}', 'bold')}"]
-    head += [f"      {paint(report.cost, 'bold')}"] if report.cost else []
-    lists = (("Notes", report.notes), ("Checked", report.checked), ("Not checked", report.not_checked))
-    return [
-        head,
-        *(_finding(finding, paint) for finding in report.findings),
-        [f"{paint('undecided', 'warning')}: {paint(reason)}" for reason in report.undecided],
-        _facts(report, paint),
-        _truncation(report, paint),
-        _map(report.influence, paint) if report.influence and report.influence.future.any() else [],
-        *([paint(title, "bold"), *(f"  - {paint(item)}" for item in items)] for title, items in lists if items),
-    ]
+    influence = _map(report.influence, paint) if report.influence and report.influence.future.any() else []
+    return verdict.blocks(report, paint, [verdict.facts(facts(report), paint), _truncation(report, paint), influence])
 
 
-def _finding(finding: Finding, paint: Paint) -> list[str]:
-    return [
-        f"{paint(f'{finding.severity}[{finding.name}]', finding.severity)}: {paint(finding.message)}",
-        *([f"  {paint('example', 'gutter')}: {paint(str(finding.example))}"] if finding.example else []),
-        f"  {paint('help', 'help')}: {paint(finding.help)}",
-    ]
-
-
-def _facts(report: AuditReport, paint: Paint) -> list[str]:
+def facts(report: AuditReport) -> dict[str, str]:
     scored = f"{counted(report.windows, 'window')} from " if report.windows else ""
-    facts = {
+    named = {
         "Model": f"{report.framework}, layout {report.layout}; {report.outputs} ({report.reason})",
         "Data": f"{scored}{report.source}, each {' x '.join(map(str, report.shape))}",
     }
     if scores := report.scores:
         live = {"in production": scores.production} if report.outputs == "per-step" else {}
         parts = (f"{name} {figure(value)}" for name, value in (live | scores.baselines).items())
-        facts["Score"] = "; ".join([f"{METRIC_NAMES[scores.metric]} {figure(scores.evaluation)}", *parts])
-    return [f"{paint(name.ljust(5), 'bold')}  {paint(fact)}" for name, fact in facts.items()]
+        named["Score"] = "; ".join([f"{METRICS[scores.metric]} {figure(scores.evaluation)}", *parts])
+    return named
 
 
 def _truncation(report: AuditReport, paint: Paint) -> list[str]:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from leakguard.auditor.result import AuditReport, Forecast, Influence
-from leakguard.errors import require
+from leakguard.auditor.report import AuditReport, Forecast, Influence
+from leakguard.core.errors import require
 from leakguard.render import page
 
 _SIZE = (3.9, 3.5)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from leakguard.lint.result import CheckReport, Finding
-from leakguard.render.terminal import Paint, counted, plain
-from leakguard.report import Span
+from leakguard.core.finding import Finding, Span
+from leakguard.core.text import counted
+from leakguard.lint.result import CheckReport
+from leakguard.render.terminal import Paint, plain
 
 MAX_COLUMNS = 140  # of a source line
 RETRAIN = "Retrain and re-evaluate what changed: old weights and scores come from the leaking code."
@@ -55,8 +56,9 @@ def _where(span: Span) -> str:
 
 
 def _finding(finding: Finding, report: CheckReport, paint: Paint) -> Iterator[str]:
-    style = "warning" if finding.undecided else finding.severity
-    title = "undecided" if finding.undecided else f"{finding.severity}[{finding.code}]"
+    style, title = finding.severity, f"{finding.severity}[{finding.code}]"
+    if finding.status == "undecided":
+        style, title = "warning", "undecided"
     yield paint(title, style) + paint(f": {finding.message}", "bold")
     spans = [finding.span, *finding.related]
     width = len(str(max(span.end_line for span in spans)))

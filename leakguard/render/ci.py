@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from leakguard.core.finding import Finding, Span
 from leakguard.render.terminal import plain
-from leakguard.report import Notice, Span
 
 
 def in_repository(span: Span) -> Span:
@@ -31,7 +31,7 @@ def place(span: Span) -> str:
     return plain(span.path) + (f":{span.line}" if span.cell is None else f", cell {span.cell}, line {span.line}")
 
 
-def story(notice: Notice) -> list[str]:
+def story(notice: Finding) -> list[str]:
     """The message, the related places and the help, as lines that are safe to print."""
     cell = "" if notice.span.cell is None else f"cell {notice.span.cell}, line {notice.span.line}: "
     lines = [
@@ -42,7 +42,7 @@ def story(notice: Notice) -> list[str]:
     return [plain(line) for line in lines]
 
 
-def fingerprinted(notices: Iterable[Notice]) -> Iterator[tuple[Notice, str]]:
+def fingerprinted(notices: Iterable[Finding]) -> Iterator[tuple[Finding, str]]:
     """Each notice with a digest that is its alone and survives moved lines."""
     seen: Counter[tuple[str, str, str]] = Counter()
     for notice in notices:

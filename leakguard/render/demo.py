@@ -4,8 +4,8 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from leakguard.auditor.result import figure
-from leakguard.files import shown
+from leakguard.core.files import shown
+from leakguard.core.text import figure
 from leakguard.reference.demo import Trial
 from leakguard.reference.scripts import DATA
 from leakguard.render import render

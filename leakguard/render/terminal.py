@@ -10,10 +10,6 @@ def plain(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\u00a0\u3000" else ascii(c)[1:-1] for c in text)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 class Paint:
     """`paint(text, "error")` escapes the text, and colours it where colour is on."""
 

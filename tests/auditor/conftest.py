@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from leakguard import usercode
 from leakguard.cli import main
+from leakguard.experiment import user_code
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -40,7 +40,7 @@ def command(tmp_path, monkeypatch, capfd):
 
     def run(*arguments, style="json"):
         capfd.readouterr()
-        with usercode.forgotten(str(tmp_path)):
+        with user_code.forgotten(str(tmp_path)):
             code = main(["audit", *map(str, arguments), "--format", style])
         return Outcome(code, *capfd.readouterr())
 

@@ -11,8 +11,8 @@ import pytest
 import torch
 
 from leakguard import reference
-from leakguard.auditor.result import KINDS
-from leakguard.cli import audit
+from leakguard.cli.commands import audit
+from leakguard.experiment.report import KINDS
 
 DOCS = Path(__file__).parents[2] / "docs"
 MANUAL, READING = ((DOCS / name).read_text() for name in ("auditing-models.md", "reading-a-report.md"))

@@ -354,3 +354,40 @@ def test_reusing_the_steps_of_a_forward_recurrence_changes_no_score(stack):
     rows = audit(model, X, y, k=[1, 2, 9]).truncation
     errors = [np.abs(model.predict_on_batch(X[:, :-k]) - y[:, :-k]).mean() for k in (1, 2, 9)]
     assert [row.truncated for row in rows] == pytest.approx(errors, rel=1e-6)
+
+
+@pytest.mark.parametrize(("padding", "verdict"), [("same", "leak"), ("causal", "clean")])
+def test_operations_in_an_h5_even_those_named_like_layers(command, padding, verdict):
+    def body(x):
+        hidden = layers.Conv1D(4, 3, padding=padding)(x)
+        hidden = layers.Add()([hidden, ops.softmax(ops.sigmoid(hidden) + 2 * hidden)])
+        return layers.Dense(1)(ops.concatenate([hidden, x], axis=-1))
+
+    functional(body).save("m.h5")
+    assert command("m.h5").report["verdict"] == verdict
+
+
+@pytest.mark.skipif(
+    keras.__version__.split(".")[:2] in [["3", str(n)] for n in range(10)], reason="shards came in Keras 3.10"
+)
+def test_sharded_weights(command, refused, tmp_path):
+    code = (
+        "import keras\nbuild = lambda: keras.Sequential([keras.Input((24, 1)), *map(keras.layers.Dense, (64, 3, 1))])"
+    )
+    (tmp_path / "net.py").write_text(code)
+    exec(code, made := {})
+    (model := made["build"]()).save_weights("w.weights.json", max_shard_size=1e-6)
+    X, y = reference.per_step_windows(reference.hourly_load(100), STEPS)
+    np.savez("d.npz", X=X, y=y)
+    arguments = ("net.py:build", "--weights", "w.weights.json", "--data", "d.npz")
+    assert command(*arguments).report["scores"]["evaluation"] == pytest.approx(np.abs(model(X) - y).mean(), rel=1e-4)
+    (tmp_path / "w_00001.weights.h5").unlink()
+    assert "w_00001.weights.h5, which is not beside it" in refused(*arguments)
+
+
+@pytest.mark.parametrize("features", [1, 2])
+def test_a_norm_over_time_leaks_on_every_seed(features):
+    for seed in range(10):
+        keras.utils.set_random_seed(seed)
+        model = functional(lambda x: layers.Dense(1)(gru()(layers.LayerNormalization(axis=1)(x))), (STEPS, features))
+        assert audit(model, seed=seed).verdict == "leak"

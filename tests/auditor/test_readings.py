@@ -79,7 +79,7 @@ def test_a_sequence_cut_to_its_last_steps_is_whatever_its_targets_say(count, fun
     assert audit(model, X - X[:, :1], y - X[:, 0]).verdict == "clean"  # no longer to be found in later windows
 
 
-@pytest.mark.parametrize("count", [3, 4, 6])
+@pytest.mark.parametrize("count", [2, 3, 4, 6])
 def test_a_few_outputs_are_never_taken_for_the_last_steps_by_chance_nor_missed(count):
     for _ in range(10):
         assert audit(Recurrent(lambda m, x: m.rnn(x)[0][:, -1, :count]), **SHAPE).verdict == "clean"
@@ -183,17 +183,39 @@ SERIES = pd.Series(reference.hourly_load(700))
         (SERIES.shift(5), "inconclusive"),
         (SERIES.rolling(4).mean().shift(1), "inconclusive"),
         (SERIES.rolling(4).mean(), "clean"),
-        (SERIES.shift(-1), "leak"),
+        (SERIES.shift(-1), "inconclusive"),
         (SERIES.rolling(3, center=True).mean(), "leak"),
     ],
 )
 @pytest.mark.parametrize("steps", [np.s_[STEPS:], np.s_[1:]], ids=["horizon", "per-step"])
-def test_every_column_is_a_target_and_one_is_made_from_another(column, verdict, steps):
-    table = np.c_[SERIES, column][10:-10]
+@pytest.mark.parametrize("order", [1, -1], ids=["after its source", "before its source"])
+def test_every_column_is_a_target_and_one_is_made_from_another(column, verdict, steps, order):
+    table = np.c_[SERIES, column][10:-10, ::order]
     whole = table[np.arange(len(table) - STEPS)[:, None] + np.arange(STEPS + 1)]
     given = (lambda x: np.concatenate([x[:, :1], x], axis=1)[:, steps], whole[:, :STEPS], whole[:, steps])
     report = audit(*given)
     assert report.verdict == verdict
     if verdict == "inconclusive":
-        assert "--known-future 1" in report.undecided[0]
-        assert audit(*given, known_future=1).verdict == "clean"
+        lag = int((order == 1) != column.equals(SERIES.shift(-1)))  # a source is the lag of its own lead
+        assert f"--known-future {lag}" in report.undecided[0]
+        assert audit(*given, known_future=lag).verdict == "clean"
+
+
+class Attending(nn.Module):
+    """Unmasked attention with learned positions, cut to its last steps."""
+
+    def __init__(self, count, centred):
+        super().__init__()
+        self.count, self.centred, self.places = count, centred, nn.Parameter(torch.randn(STEPS, 8))
+        self.embed, self.head = nn.Linear(1, 8), nn.Linear(8, 1)
+        self.block = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+
+    def forward(self, x):
+        level, width = (x.mean(1, keepdim=True), x.std(1, keepdim=True)) if self.centred else (0, 1)
+        return self.head(self.block(self.embed((x - level) / width) + self.places)[:, -self.count :]) * width + level
+
+
+@pytest.mark.parametrize("count", [2, 6])
+@pytest.mark.parametrize("centred", [False, True])
+def test_the_last_steps_of_a_transformer_are_never_passed_as_a_horizon(count, centred):
+    assert {audit(Attending(count, centred), **SHAPE, seed=seed).verdict for seed in range(10)} == {"inconclusive"}

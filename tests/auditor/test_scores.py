@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from leakguard import LeakguardError, audit, reference
-from leakguard.auditor import scoring
+from leakguard.auditor.harness import scoring
 
 SERIES = reference.hourly_load(900)
 X, Y = reference.per_step_windows(SERIES, 48)

@@ -202,3 +202,32 @@ def test_a_model_built_on_import_gives_the_same_report_twice(net, tmp_path):
     call = [sys.executable, "-m", "leakguard", "audit", "net.py:model", "--data", "d.npz"]
     first, second = (subprocess.run(call, capture_output=True, text=True) for _ in range(2))
     assert (first.returncode, first.stdout) == (1, second.stdout)
+
+
+@pytest.mark.parametrize("protocol", [3, 4, 5])
+def test_newer_pickle_protocols_need_no_trust(command, refused, net, protocol):
+    net.register_buffer("unsaved", torch.ones(1), persistent=False)
+    torch.save(net, "whole.pt", pickle_protocol=protocol)
+    torch.save(CHECKPOINTS["lightning"](net) | {"tag": b"\xff"}, "w.pt", pickle_protocol=protocol)
+    for model in (("whole.pt", "--import", "net.py"), ("net.py:Net", "--weights", "w.pt")):
+        assert command(*model, "--data", "d.npz").report["scores"]["evaluation"] == error_of(net)
+    torch.save({"call": os.getcwd}, "code.pt", pickle_protocol=protocol)
+    assert "getcwd" in refused("code.pt")
+
+
+class Bounded(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.places, self.conv = nn.Embedding(40, 1), nn.Conv1d(1, 1, 3, padding=1)
+
+    def forward(self, x):
+        return self.conv((x + self.places(torch.arange(x.shape[1]))).mT).mT
+
+
+def test_exports_are_audited_within_their_bounds(command):
+    example, sizes = (torch.randn(2, 16, 1),), {0: torch.export.Dim("b", max=20), 1: torch.export.Dim("t", max=40)}
+    torch.export.save(torch.export.export(Bounded(), example, dynamic_shapes={"x": sizes}), "m.pt2")
+    torch.onnx.export(Bounded(), example, "m.onnx", dynamo=False, input_names=["x"], dynamic_axes={"x": [0, 1]})
+    for name in ("m.pt2", "m.onnx"):
+        report = command(name, "--trust").report
+        assert (report["verdict"], report["shape"]) == ("leak", [32, 1])

@@ -526,15 +526,20 @@ def test_a_wide_first_dense_layer_spans_the_window(function):
 
 
 @pytest.mark.parametrize(
-    "spoil",
-    [lambda a: a[:1], lambda a: a * 0 + 1, lambda a: 1e6 + 1e4 * a, lambda a: (3 * a).astype(int)],
+    ("spoil", "honest"),
+    [
+        (lambda a: a[:1], "inconclusive"),
+        (lambda a: a * 0 + 1, "inconclusive"),
+        (lambda a: 1e6 + 1e4 * a, "clean"),
+        (lambda a: (3 * a).astype(int), "clean"),
+    ],
     ids=["one window", "constant", "saturating", "whole numbers"],
 )
-def test_poor_data_hides_no_leak(spoil):
+def test_poor_data_hides_no_leak(spoil, honest):
     X, y = reference.per_step_windows(reference.hourly_load(100), STEPS)
     for both in (True, False):
         model = reference.build("per_step_forecaster", "torch", bidirectional=both, units=4)
-        assert audit(model, spoil(X), spoil(y)).verdict == ("leak" if both else "clean")
+        assert audit(model, spoil(X), spoil(y)).verdict == ("leak" if both else honest)
 
 
 def test_targets_found_only_in_other_windows_mean_horizon():

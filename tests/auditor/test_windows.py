@@ -160,7 +160,7 @@ def split_names(report):
     return [name for name in names(report) if "split" in name]
 
 
-@pytest.mark.parametrize("name", SERIES.keys() - {"on and off"})
+@pytest.mark.parametrize("name", sorted(SERIES.keys() - {"on and off"}))
 def test_a_shuffled_split_is_an_error(name):
     order = np.random.default_rng(1).permutation(1100)
     assert split_names(split(SERIES[name], order[:900], order[900:])) == ["split-overlap"]
@@ -198,8 +198,54 @@ def test_targets_shared_at_the_boundary_name_the_gap():
     assert split_names(split(LOAD, slice(900), slice(910, None), horizon=12)) == ["unpurged-split"]
 
 
-def test_a_block_in_the_middle_is_not_interleaved():
-    assert split(LOAD, np.r_[:400, 700:1100], slice(400, 700)).verdict == "clean"
+@pytest.mark.parametrize("name", ["load", "counts", "random walk", "ever rising", "far from zero"])
+@pytest.mark.parametrize(("stride", "border"), [(1, 400), (12, 30)])
+def test_training_windows_after_the_test_windows_are_an_error(name, stride, border):
+    [finding] = split(SERIES[name], slice(border, None), slice(border), stride=stride).leaks
+    assert (finding.name, "lie after test windows" in finding.message) == ("split-overlap", True)
+    assert split(SERIES[name], slice(border), slice(border, None), stride=stride).verdict == "clean"
+
+
+def test_a_test_block_in_the_middle_has_training_windows_after_it():
+    assert "lie after" in split(LOAD, np.r_[:400, 700:1100], slice(400, 700)).leaks[0].message
+
+
+def test_a_stretch_that_was_copied_to_fill_an_outage_is_not_taken_for_the_border():
+    series = LOAD.copy()
+    series[1000:1024] = series[300:324]
+    assert split(series, slice(900), slice(900, None)).verdict == "clean"
+
+
+def test_across_a_gap_only_a_clock_tells_which_period_comes_first():
+    X, y = windows(LOAD, HOURS)
+    for train, test, verdict in ((np.s_[600:], np.s_[:400], "leak"), (np.s_[:400], np.s_[600:], "clean")):
+        assert audit(mean_of_last(), {"X_train": X[train], "X_test": X[test], "y_test": y[test]}).verdict == verdict
+    assert "comes first" in " ".join(split(LOAD, slice(600, None), slice(400)).not_checked)
+
+
+@pytest.mark.parametrize(("count", "features", "needs"), [(10, 0, "at least 12"), (30, 2, "at least 40")])
+def test_too_few_windows_are_not_cleared(count, features, needs):
+    report = audit(mean_of_last(), *(part[:count] for part in windows(LOAD, *RNG.normal(size=(features, 1200)))))
+    assert (report.exit_code, needs in report.undecided[0]) == (3, True)
+    assert not any("rebuilds" in line for line in report.checked)
+
+
+@pytest.mark.parametrize(
+    ("rows", "planted", "verdict"), [(1200, True, "leak"), (1200, False, "clean"), (300, True, "inconclusive")]
+)
+def test_two_of_very_many_channels_that_sum_to_the_next_target(rows, planted, verdict):
+    table = pd.DataFrame(np.random.default_rng(0).normal(0, 20, (1200, 300))).add_prefix("c").assign(c0=LOAD)
+    if planted:
+        table["c299"] = np.roll(LOAD, -1) - table["c150"]
+    report = audit(mean_of_last(), table[:rows], target="c0", input_shape=(96, 300), scale="none")
+    assert report.verdict == verdict
+    assert verdict != "leak" or "column 'c150' and column 'c299'" in report.leaks[0].message
+
+
+def test_factors_of_the_next_target():
+    price = np.random.default_rng(0).uniform(1, 3, 1200)
+    X, y = windows(LOAD + 5, np.roll(price, -1), np.roll((LOAD + 5) / price, -1))
+    assert "a product rebuilds" in audit(mean_of_last(), X, y).leaks[0].message
 
 
 @pytest.mark.parametrize(

@@ -41,12 +41,17 @@ def test_the_callers_random_state_is_kept(table):
     assert (random.random(), np.random.random()) == (random.Random(5).random(), np.random.RandomState(5).random())
 
 
-def test_rows_out_of_order_are_sorted_and_named_as_in_the_file(table):
+@pytest.mark.parametrize("time", ["time", None])
+@pytest.mark.parametrize(
+    "finish", [lambda d: d, lambda d: d[["x"]].to_numpy(), lambda d: d[["load", "x"]].dropna(ignore_index=True)]
+)
+def test_the_function_gets_the_rows_in_file_order(table, time, finish):
     newest_first = table[::-1].reset_index(drop=True)
-    report = audit_features(lead, newest_first, time="time")
-    assert blamed(report) == {"x": 2}
-    assert report.findings[0].example.value == newest_first.load[report.findings[0].example.row - 1 - 2]
-    assert "not in time order" in report.notes[0]
+    [finding] = audit_features(lambda d: finish(lag(d)), newest_first, time=time).findings
+    assert (finding.lookahead, "sort it first" in finding.help) == (1, True)
+    assert finding.example.value == newest_first.load[finding.example.row - 1 - 1]
+    assert audit_features(lambda d: finish(lag(d.sort_values("time"))), newest_first, time=time).verdict == "clean"
+    assert audit_features(lambda d: finish(lag(d)), newest_first, file_order=True).verdict == "clean"
 
 
 @pytest.mark.parametrize(
@@ -142,7 +147,7 @@ def test_shifting_category_codes_are_a_note(table):
     table["sky"] = ["rain"] * 100 + ["fog"] * 100 + ["clear"] * 100
     report = audit_features(lambda d: d.assign(code=d.sky.astype("category").cat.codes), table)
     assert report.verdict == "clean"
-    assert "'code' shift when a new category appears" in report.notes[0]
+    assert "'code' shift when a new category appears" in report.notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -183,7 +188,7 @@ def test_a_constant_table_does_not_pass():
         (lag, {"label": "y"}, "no column 'y'"),
         (lag, {"target": "time"}, "cannot be --target"),
         (lag, {"horizon": 3}, "--horizon needs --target"),
-        (lag, {"target": "load", "horizon": 0}, "--horizon must be a whole number of 1 or more"),
+        (lag, {"target": "load", "horizon": 0}, "--horizon cannot be 0: it takes whole numbers from 1"),
         (lambda d: None, {}, "returned nothing"),
         (lambda d: d[:0], {}, "returned an empty table"),
         (lambda d: (d[:200], d[200:]), {}, "before any split"),
@@ -201,7 +206,7 @@ def test_bad_tables_are_named(table):
     for bad, message in (
         (table[:2], "at least 3 are needed"),
         (table.assign(time=table.time.mask(table.index == 4)), "row 5 has no time"),
-        (table.assign(time="01/02/2024"), "times that read only one way"),
+        (table.assign(time="01/02/2024"), "pass --date-order DMY or MDY"),
         (table.to_numpy(), "must be a pandas or polars DataFrame"),
     ):
         with pytest.raises(LeakguardError, match=message):

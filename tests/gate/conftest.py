@@ -11,6 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
+TOOLS = ROOT / ".tools"
 PUBLISHED = ("leakguard", "rules", "pyproject.toml", "README.md", "action.yml", ".pre-commit-hooks.yaml")
 CI_VARIABLES = ("GITHUB_WORKSPACE", "GITHUB_STEP_SUMMARY", "CI_PROJECT_DIR")
 
@@ -22,7 +23,7 @@ class Repository:
         self.path = path
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(("GIT_", "PRE_COMMIT", *CI_VARIABLES))}
         self.env |= {
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], str(TOOLS / "conda/bin")]),
             "PRE_COMMIT_HOME": str(hook_home),
             "GIT_CONFIG_GLOBAL": os.devnull,
             "NO_COLOR": "1",
@@ -56,9 +57,10 @@ def outside_ci(monkeypatch):
 
 @pytest.fixture(scope="session")
 def sarif_validator():
-    if "SARIF_SCHEMA" not in os.environ:
-        pytest.skip("set SARIF_SCHEMA to the path of the SARIF 2.1.0 schema, as .ci/run does")
-    schema = json.loads(Path(os.environ["SARIF_SCHEMA"]).read_bytes())
+    path = TOOLS / "package/lib/schemas/sarif-2.1.0-rtm.5.json"
+    if not path.exists():
+        pytest.skip("no SARIF schema; `make test` gets it where npm is installed")
+    schema = json.loads(path.read_bytes())
     return jsonschema.validators.validator_for(schema)(schema, format_checker=jsonschema.FormatChecker())
 
 

@@ -6,23 +6,25 @@ from markdown_it import MarkdownIt
 
 from leakguard import LeakguardError
 from leakguard.cli.output import emit
-from leakguard.render.github import summary
-from leakguard.report import Notice, Report, Span
+from leakguard.core.finding import Finding, Span
+from leakguard.core.report import Report
+from leakguard.render.formats.github import summary
 
-LEAK = Notice(
-    "finding",
-    "LG101",
-    "A bidirectional layer with an output at each step",
-    "error",
+LEAK = Finding(
+    "bidirectional-per-step",
     "reads the answer",
-    Span("models/load.py", None, 12, 5, 12, 30),
     "make it forward-only",
-    (Span("train.ipynb", 3, 4, label="targets are shifted"),),
-    "Bidirectional(LSTM(8))",
+    summary="A bidirectional layer with an output at each step",
+    span=Span("models/load.py", None, 12, 5, 12, 30),
+    related=(Span("train.ipynb", 3, 4, label="targets are shifted"),),
+    identity="Bidirectional(LSTM(8))",
+    code="LG101",
 )
-IN_NOTEBOOK = LEAK._replace(severity="warning", rule="LG203", span=Span("a b/é.ipynb", 7, 40, 2, 41, 9), related=())
-UNDECIDED = Notice("undecided", "undecided", "", "warning", "pass --forecasting", Span("net.py", None, 8))
-FAILED = Notice("failed", "unreadable", "x" * 2000, "error", "not JSON", Span("./old.ipynb"))
+IN_NOTEBOOK = LEAK._replace(severity="warning", code="LG203", span=Span("a b/é.ipynb", 7, 40, 2, 41, 9), related=())
+UNDECIDED = Finding(
+    "undecided", "pass --forecasting", severity="warning", status="undecided", span=Span("net.py", None, 8)
+)
+FAILED = Finding("unreadable", "not JSON", summary="x" * 2000, status="failed", span=Span("./old.ipynb"))
 ODD = LEAK._replace(
     message="100% <b>{0}</b> [a](http://b) **c** | d\n\n::error::e\r\x1b[2J\udcff", span=Span("a,b:c\n<i>.py")
 )

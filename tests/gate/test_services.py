@@ -118,8 +118,9 @@ def test_the_files_follow_their_schemas(team, published):
         assert "ok" in team.run(f"check-jsonschema --builtin-schema vendor.{schema} '{path}'")
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on the PATH")
 def test_actionlint_accepts_the_action_and_the_workflow(team, published):
+    if not shutil.which("actionlint", path=team.env["PATH"]):
+        pytest.skip("no actionlint; `make test` gets it where micromamba is installed")
     (team.path / "action").mkdir()
     shutil.copy(published / "action.yml", team.path / "action")
     workflow = team.path / WORKFLOW

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import leakguard
-from leakguard.files import write_atomically
+from leakguard.core.files import write_atomically
 from leakguard.lint.rewrite import rewrite
 
 BEFORE = """\

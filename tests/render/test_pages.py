@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.image import imread
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Error, sync_playwright
 
 from leakguard import audit, audit_features
-from leakguard.auditor.result import Failure, SuiteReport
+from leakguard.auditor.report import Failure, SuiteReport
 from leakguard.reference import horizon_windows, hourly_load, per_step_windows
 
 MARKUP = "<script>document.title='ran'</script><img src=x>$\\frac{负荷"
@@ -29,7 +29,12 @@ def peeking(x, weight=0.9):
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        try:
+            yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        except Error:
+            if shutil.which("chromium"):
+                raise
+            pytest.skip("no Chromium; `make test` gets it where it can")
 
 
 @pytest.fixture

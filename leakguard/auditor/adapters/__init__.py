@@ -10,20 +10,21 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from leakguard import usercode
-from leakguard.auditor.adapters.base import Model, seeded
+from leakguard.auditor.adapters.base import Model
 from leakguard.auditor.adapters.files import WEIGHTS_ONLY, identify
 from leakguard.auditor.adapters.function import FunctionModel, within
-from leakguard.auditor.options import Options
-from leakguard.errors import LeakguardError, require
-from leakguard.files import shown
+from leakguard.auditor.options import AuditOptions
+from leakguard.core.errors import LeakguardError, require
+from leakguard.core.files import shown
+from leakguard.experiment import user_code
+from leakguard.experiment.seeds import seeded
 
 
 @contextmanager
-def opened(source: Any, options: Options) -> Iterator[Model]:
+def opened(source: Any, options: AuditOptions) -> Iterator[Model]:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    imported = [usercode.load_module(name, options.folder) for name in options.imports]
-    is_file = isinstance(source, os.PathLike) or (isinstance(source, str) and not usercode.is_reference(source))
+    imported = [user_code.load_module(name, options.folder) for name in options.import_]
+    is_file = isinstance(source, os.PathLike) or (isinstance(source, str) and not user_code.is_reference(source))
     if is_file:
         if options.init or options.weights:
             raise LeakguardError("--weights and --init go with a model named by code, as in file.py:name")
@@ -34,17 +35,17 @@ def opened(source: Any, options: Options) -> Iterator[Model]:
     try:
         yield model
     finally:
-        with usercode.silenced():
+        with user_code.silenced():
             model.close()
 
 
 def _from_file(path: str, trust: bool, imported: list[ModuleType]) -> Model:
     kind = identify(path, trust)
-    if kind == "safetensors":
+    if kind in ("safetensors", "shards"):
         raise LeakguardError(WEIGHTS_ONLY.format(shown(path)))
     if trust:  # the file may name modules beside it
-        usercode.search_in(os.path.dirname(path), os.curdir)
-    with usercode.running(f"{shown(path)} is damaged, or needs other versions: loading it"):
+        user_code.search_in(os.path.dirname(path), os.curdir)
+    with user_code.running(f"{shown(path)} is damaged, or needs other versions: loading it"):
         if kind == "onnx":
             for package in ("onnx", "onnxruntime"):
                 require(package, "onnx")
@@ -61,17 +62,17 @@ def _from_file(path: str, trust: bool, imported: list[ModuleType]) -> Model:
         return pytorch_files.open_file(path, kind, trust, imported)
 
 
-def _from_code(source: Any, options: Options, imported: list[ModuleType]) -> Model:
+def _from_code(source: Any, options: AuditOptions, imported: list[ModuleType]) -> Model:
     weights = options.path(options.weights) if options.weights else None
     kind = identify(weights, options.trust) if weights else ""
     found = source
     if isinstance(source, str):
         _import_torch_first(options.path(source.rpartition(":")[0]))
         with seeded(options.seed):
-            found = usercode.load(source, options.folder)
+            found = user_code.load(source, options.folder)
         imported = [*imported, *filter(None, [inspect.getmodule(found)])]
     made = _is_maker(found, options)
-    with usercode.running(f"building {source if isinstance(source, str) else 'the model'}"), seeded(options.seed):
+    with user_code.running(f"building {source if isinstance(source, str) else 'the model'}"), seeded(options.seed):
         if made:
             found = found(**options.init)
         elif options.init:
@@ -85,12 +86,12 @@ def _from_code(source: Any, options: Options, imported: list[ModuleType]) -> Mod
 
 def _import_torch_first(path: str) -> None:
     """A file may build its model as it is imported, and PyTorch can be seeded only once it is loaded."""
-    with suppress(OSError, ImportError), open(path, "rb") as file, usercode.silenced():
+    with suppress(OSError, ImportError), open(path, "rb") as file, user_code.silenced():
         if re.search(rb"^\s*(import|from) torch\b", file.read(), re.MULTILINE):
             import_module("torch")
 
 
-def _is_maker(found: Any, options: Options) -> bool:
+def _is_maker(found: Any, options: AuditOptions) -> bool:
     """A class, or a function that can be called with --init alone. Any other function is itself the model."""
     if not (inspect.isclass(found) or inspect.isroutine(found)):
         return False
@@ -109,7 +110,7 @@ def _is_maker(found: Any, options: Options) -> bool:
     return inspect.isclass(found) or not (spread or getattr(found, "__name__", "") == "forward")
 
 
-def _adapt(found: Any, weights: str | None, kind: str, options: Options, imported: list[ModuleType]) -> Model:
+def _adapt(found: Any, weights: str | None, kind: str, options: AuditOptions, imported: list[ModuleType]) -> Model:
     for name in ("keras", "tf_keras"):  # before torch: on that backend a Keras model is a module too
         owner = found.__self__ if inspect.ismethod(found) and found.__name__.startswith("predict") else found
         if (

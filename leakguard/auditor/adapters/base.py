@@ -1,17 +1,15 @@
 """A model as the probes see it: arrays in, arrays out."""
 
 import inspect
-import random
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from leakguard.auditor.arrays import Array, Batch
-from leakguard.errors import LeakguardError
+from leakguard.auditor.arrays import Batch
+from leakguard.core.arrays import Array
+from leakguard.core.errors import LeakguardError
 
 
 class Port(NamedTuple):
@@ -40,6 +38,7 @@ class Model(ABC):
     framework: str
     ports: list[Port]  # the inputs that it needs
     optional: tuple[str, ...] = ()  # and those that it can do without
+    supplied: Mapping[str, str] = {}  # the ports that leakguard fills itself, as a state, a length or a mask
     layouts: tuple[str, ...] = ("BTF", "TBF", "BFT")  # likeliest first
     batch_size: int | None = None  # one that it may insist on
     vocabulary: int | None = None  # where inputs may be tokens
@@ -55,6 +54,11 @@ class Model(ABC):
     @abstractmethod
     def run(self, inputs: dict[str, Any]) -> Batch:
         """The outputs in inference mode, from the same state and the same random numbers each time."""
+
+    @property
+    def needed(self) -> list[Port]:
+        """The ports that take data."""
+        return [port for port in self.ports if port.name not in self.supplied]
 
     def port(self, name: str) -> Port:
         return next((port for port in self.ports if port.name == name), Port(name))
@@ -127,20 +131,3 @@ class Signature:
         if list(inputs) == ["X"] or all(name.isdigit() for name in inputs):
             return function(*inputs.values()) if self.open else function(tuple(inputs.values()))
         return function(inputs) if self.names else function(**inputs)
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed the global generators of Python, NumPy and PyTorch, and put them back afterwards."""
-    with ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())
-        random.seed(seed)
-        np.random.seed(seed % 2**32)
-        if torch := sys.modules.get("torch"):
-            gpus = list(range(torch.cuda.device_count())) if torch.cuda.is_initialized() else []
-            stack.enter_context(torch.random.fork_rng(gpus, device_type="cuda"))
-            torch.default_generator.manual_seed(seed)
-            if gpus:
-                torch.cuda.manual_seed_all(seed)
-        yield

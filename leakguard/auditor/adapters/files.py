@@ -2,15 +2,13 @@
 
 import os
 import zipfile
-import zlib
 
-from leakguard.errors import LeakguardError
-from leakguard.files import shown
+from leakguard.core.archives import DAMAGED, refuse_bomb
+from leakguard.core.errors import LeakguardError
+from leakguard.core.files import shown
 
 WEIGHTS_ONLY = "{0} holds weights but no model; name the model's code: leakguard audit file.py:name --weights {0}"
 RUNS_CODE = {"savedmodel": "a SavedModel", "torchscript": "TorchScript", "pt2": "an exported program"}
-DAMAGED = (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)  # as reading raises them
-MAX_INFLATION = 2 * 2**30  # bytes by which an archive may grow when unpacked
 
 
 def refusal(path: str, what: str, other_way: str = "") -> LeakguardError:
@@ -21,7 +19,7 @@ def refusal(path: str, what: str, other_way: str = "") -> LeakguardError:
 
 
 def identify(path: str, trust: bool) -> str:
-    """One of keras, hdf5, savedmodel, torch, torchscript, pt2, safetensors and onnx."""
+    """One of keras, hdf5, shards, savedmodel, torch, torchscript, pt2, safetensors and onnx."""
     if not os.path.exists(path):
         remote = "; leakguard opens local files only" if ":/" in path else ""
         raise LeakguardError(f"{shown(path)}: no such file{remote}")
@@ -59,6 +57,8 @@ def _file(path: str) -> str:
                 return kind
         if "config.json" in names:
             return "keras"
+    elif path.endswith(".weights.json"):
+        return "shards"
     elif start[8:] == b"{":
         return "safetensors"
     elif start.startswith(b"\x80"):
@@ -71,12 +71,3 @@ def _file(path: str) -> str:
         if what
         else f"{shown(path)} is damaged or is no model; name a Keras, PyTorch or ONNX file, or code as file.py:name"
     )
-
-
-def refuse_bomb(archive: zipfile.ZipFile, path: str) -> None:
-    unpacked = sum(member.file_size for member in archive.infolist())
-    if unpacked > os.path.getsize(path) + MAX_INFLATION:
-        raise LeakguardError(
-            f"{shown(path)} unpacks to {unpacked / 2**30:,.1f} GiB, past the limit for compressed files; "
-            "save it uncompressed"
-        )

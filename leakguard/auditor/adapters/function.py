@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from leakguard.auditor.adapters.base import Model, Signature, seeded
+from leakguard.auditor.adapters.base import Model, Signature
 from leakguard.auditor.arrays import Batch, numeric_leaves
+from leakguard.experiment.seeds import seeded
 
 
 def within(function: Callable[..., Any], kind: type) -> dict[str, Any]:

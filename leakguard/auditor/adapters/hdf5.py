@@ -1,12 +1,14 @@
 """HDF5 files, which can point to other files and can declare arrays far larger than themselves."""
 
+import json
 import os
 import re
 from typing import Any
 
-from leakguard.auditor.adapters.files import MAX_INFLATION
-from leakguard.errors import LeakguardError, require
-from leakguard.files import shown
+from leakguard.auditor.adapters.base import WeightsError
+from leakguard.core.archives import MAX_INFLATION
+from leakguard.core.errors import LeakguardError, require
+from leakguard.core.files import shown
 
 
 def datasets(file: Any, path: str) -> dict[str, Any]:
@@ -25,9 +27,23 @@ def datasets(file: Any, path: str) -> dict[str, Any]:
     return found
 
 
+def _shards(path: str) -> set[str]:
+    """The files that an index of sharded weights names."""
+    with open(path, "rb") as file:
+        listed = json.load(file)["weight_map"].values()
+    names = {name for entry in listed for name in ([entry] if isinstance(entry, str) else entry)}
+    for name in names:
+        is_beside = name == os.path.basename(name) and name.endswith(".h5")
+        if not is_beside or not os.path.isfile(os.path.join(os.path.dirname(path), name)):
+            raise WeightsError(f"{shown(path)} names the shard {name}, which is not beside it; copy every shard there")
+    return {os.path.join(os.path.dirname(path), name) for name in names}
+
+
 def matrices_in(path: str) -> int:
     """How many of a Keras file's weights have two axes or more; 0 if it is no HDF5."""
     h5py = require("h5py", "keras")
+    if path.endswith(".weights.json"):
+        return sum(map(matrices_in, _shards(path)))
     if not h5py.is_hdf5(path):
         return 0
     with h5py.File(path, "r") as file:

@@ -1,6 +1,7 @@
 """Keras 2 and 3 files. The configuration is read first, so that nothing that runs code is loaded unasked."""
 
 import builtins
+import inspect
 import json
 import os
 import pathlib
@@ -20,9 +21,9 @@ from leakguard.auditor.adapters.hdf5 import datasets
 from leakguard.auditor.adapters.keras_layers import nodes
 from leakguard.auditor.adapters.keras_model import KerasModel
 from leakguard.auditor.adapters.saved_model import SavedModel
-from leakguard.errors import LeakguardError, require
-from leakguard.files import shown
-from leakguard.usercode import describe
+from leakguard.core.errors import LeakguardError, require
+from leakguard.core.files import shown
+from leakguard.experiment.user_code import describe
 
 _RUN_CODE = ("Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer", "TensorFlowOpLayer")
 _STOCK = {"layers", "models", "ops", "activations", "initializers", "regularizers", "constraints", "dtype_policies"}
@@ -46,10 +47,14 @@ def open_file(path: str, kind: str, trust: bool, imported: list[ModuleType]) -> 
         raise refusal(path, f"a Keras file with {what}", way)
     with ExitStack() as stack:
         local, suffix = os.path.abspath(path), ".h5" if kind == "hdf5" else ".keras"
-        if os.path.isfile(path) and not path.endswith(suffix):  # Keras goes by the name
-            local = shutil.copy(path, os.path.join(stack.enter_context(TemporaryDirectory()), f"model{suffix}"))
         keras = _keras_for(version)
-        own = (_operations(keras) if kind == "hdf5" else {}) | own
+        operations = _renamed_operations(config, keras) if kind == "hdf5" and not version.startswith("2.") else {}
+        if operations or (os.path.isfile(path) and not path.endswith(suffix)):  # Keras goes by the name
+            local = shutil.copyfile(path, os.path.join(stack.enter_context(TemporaryDirectory()), f"model{suffix}"))
+        if operations:
+            with require("h5py", "keras").File(local, "r+") as file:
+                file.attrs["model_config"] = json.dumps(config)
+        own |= operations
         try:
             return KerasModel(keras.models.load_model(local, own, compile=False, safe_mode=not trust), keras)
         except Exception as error:
@@ -65,15 +70,24 @@ def _keras_for(version: str) -> ModuleType:
     return require("keras", "keras")
 
 
-def _operations(keras: ModuleType) -> dict[str, Any]:
-    """Keras 3 writes operations, such as those of a mask, into an `.h5`, and does not find them again by itself."""
-    module = sys.modules.get("keras.src.ops.numpy") if keras.__name__ == "keras" else None
-    classes = {name: value for name, value in vars(module).items() if isinstance(value, type)} if module else {}
-    return {
-        name: value
-        for name, value in classes.items()
-        if issubclass(value, keras.Operation) and not hasattr(keras.layers, name)
-    }
+def _renamed_operations(config: Any, keras: ModuleType) -> dict[str, Any]:
+    """Keras 3 writes `keras.ops` into an `.h5` by class name, and then finds nothing, or a layer of that name.
+
+    Each such node gets a name of its own, and its class is returned under it. Unlike a layer, it is not `trainable`.
+    """
+    modules = [module for name, module in sys.modules.items() if name.startswith("keras.src.ops.")]
+    found = {}
+    for node in nodes(config):
+        if "inbound_nodes" not in node or "trainable" in node["config"]:
+            continue
+        for operation in (getattr(module, node["class_name"], None) for module in modules):
+            if isinstance(operation, type) and issubclass(operation, keras.Operation):
+                takes = {*inspect.signature(vars(operation).get("__init__", lambda: None)).parameters, "name"}
+                if takes.issuperset(node["config"]):
+                    node["class_name"] = f"{operation.__module__}>{operation.__name__}"
+                    found[node["class_name"]] = operation
+                    break
+    return found
 
 
 def _is_own(value: Any) -> bool:
@@ -100,21 +114,30 @@ def _code_in(config: Any, own: dict[str, Any]) -> Iterator[str]:
     loaded = [sys.modules[name] for name in ("keras", "tf_keras") if name in sys.modules]
     known = {*own, *(name for keras in loaded for name in keras.utils.get_custom_objects())}
     for node in nodes({key: value for key, value in config.items() if key != "compile_config"}):
-        kind, module, inner = str(node.get("class_name")), node.get("module"), node.get("config")
-        name = str(inner) if kind == "function" else kind
-        package, *inside = [part for part in str(module).split(".") if part != "src"]
-        if kind in _RUN_CODE:
-            yield f"a {kind.strip('_').replace('lambda', 'Lambda')} layer"
-        called = str(inner.get("function")) if isinstance(inner, dict) else ""
-        if kind in ("TFOpLambda", "SlicingOpLambda") and not _TF_ARITHMETIC.fullmatch(called):
-            yield f"a call of tf.{called}"
-        if package in ("keras", "tf_keras"):
-            if (inside or ["models"])[0] not in (_STOCK_FUNCTIONS if kind == "function" else _STOCK):
-                yield f"a reference to {module}.{name}"
-        elif module == "builtins" and not hasattr(builtins, name):
-            continue  # a function by the name that Keras, or the user, has registered
-        elif module and not {name, node.get("registered_name")} & known and not _TF_ACTIVATIONS.fullmatch(str(module)):
-            yield f"the custom object {module}.{name}"
+        yield from filter(None, (_code_layer(node), _foreign_object(node, known)))
+
+
+def _code_layer(node: dict[str, Any]) -> str | None:
+    kind, inner = str(node.get("class_name")), node.get("config")
+    if kind in _RUN_CODE:
+        return f"a {kind.strip('_').replace('lambda', 'Lambda')} layer"
+    called = str(inner.get("function")) if isinstance(inner, dict) else ""
+    if kind in ("TFOpLambda", "SlicingOpLambda") and not _TF_ARITHMETIC.fullmatch(called):
+        return f"a call of tf.{called}"
+    return None
+
+
+def _foreign_object(node: dict[str, Any], known: set[str]) -> str | None:
+    kind, module = str(node.get("class_name")), node.get("module")
+    name = str(node.get("config")) if kind == "function" else kind
+    package, *inside = [part for part in str(module).split(".") if part != "src"]
+    if package in ("keras", "tf_keras"):
+        is_stock = (inside or ["models"])[0] in (_STOCK_FUNCTIONS if kind == "function" else _STOCK)
+        return None if is_stock else f"a reference to {module}.{name}"
+    if not module or (module == "builtins" and not hasattr(builtins, name)):
+        return None  # a function by the name that Keras, or the user, has registered
+    is_known = {name, node.get("registered_name")} & known or _TF_ACTIVATIONS.fullmatch(str(module))
+    return None if is_known else f"the custom object {module}.{name}"
 
 
 def _cause(error: BaseException, version: str, keras: ModuleType) -> str:

@@ -15,13 +15,15 @@ from typing import Any
 import numpy as np
 
 from leakguard.auditor.adapters import keras_layers
-from leakguard.auditor.adapters.base import Call, Model, Signature, WeightsError, seeded
+from leakguard.auditor.adapters.base import Call, Model, Signature, WeightsError
 from leakguard.auditor.adapters.hdf5 import matrices_in
 from leakguard.auditor.adapters.keras_graph import Answer, Graph, Inputs
 from leakguard.auditor.adapters.keras_hooks import Record, recording, runs_forwards
-from leakguard.auditor.arrays import Array, Batch, arrays_in, leaves, numeric_leaves, to_numpy
-from leakguard.files import shown
-from leakguard.usercode import describe
+from leakguard.auditor.arrays import Batch, arrays_in, leaves, numeric_leaves, to_numpy
+from leakguard.core.arrays import Array
+from leakguard.core.files import shown
+from leakguard.experiment.seeds import seeded
+from leakguard.experiment.user_code import describe
 
 Runner = Callable[[Batch], Answer]
 _EPSILON = {"bfloat16": 2.0**-7, "float16": 2.0**-10, "float32": 2.0**-23, "float64": 2.0**-52}
@@ -131,6 +133,8 @@ class KerasModel(Model):
             self.model.load_weights(path)
             if stored > (own := sum(len(variable.shape) > 1 for variable in self.model.variables)):
                 raise ValueError(f"the file has {stored} weight matrices, and the model {own}")  # Keras skips the rest
+        except WeightsError:
+            raise
         except Exception as error:
             raise WeightsError(
                 f"the weights in {shown(path)} do not fit the model: {describe(error)}\n"

@@ -14,8 +14,10 @@ import torch
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from leakguard.auditor.adapters.base import Call, Model, Port, Signature, seeded
-from leakguard.auditor.arrays import Array, Batch, arrays_in, leaves, numeric_leaves, to_numpy
+from leakguard.auditor.adapters.base import Call, Model, Port, Signature
+from leakguard.auditor.arrays import Batch, arrays_in, leaves, numeric_leaves, to_numpy
+from leakguard.core.arrays import Array
+from leakguard.experiment.seeds import seeded
 
 
 class TorchModel(Model):
@@ -29,12 +31,23 @@ class TorchModel(Model):
         self.lazy = any(map(nn.parameter.is_lazy, module.parameters()))
         if self.lazy and type(self) is TorchModel:  # a call would fill in its weights
             self.module = module = copy.deepcopy(module)
+        self._read_signature(module)
+        self._read_precision(module)
+        self._read_layers(module)
+        self.modes = [(part, part.training) for part in module.modules() if hasattr(part, "training")]
+        with suppress(NotImplementedError):  # an exported program keeps the mode that it was exported in
+            module.eval()
+        self.reset: Callable[[], None] = (lambda: None) if self.lazy else _snapshot(module)
+
+    def _read_signature(self, module: Any) -> None:
         self.signature = Signature(module.forward)
         self.ports, self.optional = self.signature.ports, self.signature.optional
         if isinstance(module, torch.jit.ScriptModule):
             arguments = self.module.forward.schema.arguments[1:]
             self.ports = [Port(argument.name) for argument in arguments if not argument.has_default_value()]
             self.signature.names = [port.name for port in self.ports]
+
+    def _read_precision(self, module: Any) -> None:
         tensors = [t for t in chain(module.parameters(), module.buffers()) if t.is_floating_point()]
         self.device = tensors[0].device if tensors else torch.device("cpu")
         self.dtype = tensors[0].dtype if tensors else torch.float32
@@ -43,6 +56,8 @@ class TorchModel(Model):
             self.epsilon = max(self.epsilon, torch.finfo(torch.float16).eps if self.dtype == torch.float32 else 0)
         if self.device.type == "cpu":
             self.part_rows = 256
+
+    def _read_layers(self, module: Any) -> None:
         tables = list(filter(_is_embedding, module.modules()))
         self.vocabulary = len(tables[0].weight) if tables else None
         self.reads_tokens = bool(tables)
@@ -53,10 +68,6 @@ class TorchModel(Model):
             self.lookback = dense[0].in_features
         size = getattr(module, "batch_size", None)
         self.batch_size = size if isinstance(size, int) else None
-        self.modes = [(part, part.training) for part in module.modules() if hasattr(part, "training")]
-        with suppress(NotImplementedError):  # an exported program keeps the mode that it was exported in
-            module.eval()
-        self.reset: Callable[[], None] = (lambda: None) if self.lazy else _snapshot(module)
 
     def run(self, inputs: dict[str, Any]) -> Batch:
         return self._call(self.module, inputs)

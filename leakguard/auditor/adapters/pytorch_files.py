@@ -15,10 +15,11 @@ from torch import nn
 
 from leakguard.auditor.adapters.base import Model
 from leakguard.auditor.adapters.files import WEIGHTS_ONLY, refusal
+from leakguard.auditor.adapters.pickle_protocol import in_protocol_2
 from leakguard.auditor.adapters.pytorch import TorchModel
 from leakguard.auditor.adapters.pytorch_exported import ExportedModel
-from leakguard.errors import LeakguardError, require
-from leakguard.files import shown
+from leakguard.core.errors import LeakguardError, require
+from leakguard.core.files import shown
 
 
 def open_file(path: str, kind: str, trust: bool, imported: list[ModuleType]) -> Model:
@@ -95,9 +96,17 @@ def _unpickle(path: str, trust: bool, imported: list[ModuleType]) -> Any:
             raise LeakguardError(
                 f"cannot load {shown(path)}: {cause}; name the file with its classes by --import"
             ) from error
+    with in_protocol_2(path) as readable:
+        return _load_safely(path, readable, own)
+
+
+def _load_safely(path: str, readable: str, own: dict[str, Any]) -> Any:
     allowed = _stock() | own
-    if zipfile.is_zipfile(path):
-        names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+    if zipfile.is_zipfile(readable):
+        try:
+            names = torch.serialization.get_unsafe_globals_in_checkpoint(readable)
+        except pickle.UnpicklingError as error:
+            raise refusal(path, "a pickle of more than weights and stock modules") from error
         allowed |= {
             name: own[f"__main__.{last}"] for name in names if f"__main__.{(last := name.split('.')[-1])}" in own
         }
@@ -106,7 +115,7 @@ def _unpickle(path: str, trust: bool, imported: list[ModuleType]) -> Any:
             raise refusal(path, f"a pickle that names {', '.join(unknown[:4])}", way)
     with torch.serialization.safe_globals([(value, name) for name, value in allowed.items()] + _DTYPES):
         try:
-            return torch.load(path, map_location="cpu", weights_only=True)
+            return torch.load(readable, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError as error:
             raise refusal(path, "a pickle of more than weights and stock modules") from error
 
@@ -145,6 +154,7 @@ def _stock() -> dict[str, Any]:
         allowed |= {
             f"{home}.scalar": np.float64(0).__reduce__()[0],
             f"{home}._reconstruct": np.zeros(0).__reduce__()[0],
+            home.replace("multiarray", "numeric._frombuffer"): np.zeros(1).__reduce_ex__(5)[0],
         }
     for home in ("pathlib", "pathlib._local"):
         allowed |= {f"{home}.{name}": pathlib.PurePosixPath for name in ("PosixPath", "WindowsPath", "PurePosixPath")}

@@ -7,7 +7,7 @@ import numpy as np
 
 from leakguard.auditor.adapters.base import Model, Port, layouts_for
 from leakguard.auditor.arrays import Batch, numeric_leaves
-from leakguard.errors import LeakguardError
+from leakguard.core.errors import LeakguardError
 
 
 class SavedModel(Model):

@@ -1,0 +1,1 @@
+"""Windows and their targets, from any source."""

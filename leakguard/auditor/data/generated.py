@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leakguard.auditor.arrays import Array, Batch
-from leakguard.auditor.data import roles
+from leakguard.auditor.arrays import Batch
+from leakguard.auditor.data import input_roles
+from leakguard.core.arrays import Array
 
 POOL = 16  # windows
+EVENTS = 8
 
 
 class Blank(NamedTuple):
@@ -25,10 +27,12 @@ OTHER_SCALES: list[Scale] = [(0.5, 0.1), (100.0, 20.0), (1e4, 2e3), (1e6, 2e5), 
 
 def generate(blanks: dict[str, Blank], rng: np.random.Generator, scale: Scale = UNIT) -> Batch:
     """The scale applies to the first input, which is the window."""
-    batch = {}
+    batch: Batch = {}
     for name, (shape, tokens) in blanks.items():
-        if roles.is_mask(name):
-            batch[name] = np.full((POOL, *shape), not roles.hides(name), np.float32 if tokens is None else np.int64)
+        if batch and input_roles.is_mask(name):
+            batch[name] = np.full(
+                (POOL, *shape), not input_roles.hides(name), np.float32 if tokens is None else np.int64
+            )
         elif tokens:
             batch[name] = rng.integers(int(tokens > 3), tokens, (POOL, *shape))  # 0 is often padding
         else:
@@ -50,3 +54,16 @@ def blanks_of(batch: Batch) -> dict[str, Blank]:
         name: Blank(array.shape[1:], None if array.dtype.kind == "f" else int(array.max()) + 1)
         for name, array in batch.items()
     }
+
+
+def with_events(windows: Array, step: int) -> Array:
+    """Each window gets one of the things that cleaning code looks for, at this step: zeros, spikes, a stall, a jump."""
+    mean, deviation = windows.mean(axis=(0, 1), dtype=np.float64), windows.std(axis=(0, 1), dtype=np.float64)
+    events: list[tuple[slice, Array | float]] = [(np.s_[step : step + length], 0.0) for length in (1, 3)]
+    events += [(np.s_[step : step + 1], mean + size * deviation) for size in (-20, -6, 6, 20)]
+    result = windows[np.arange(EVENTS) % len(windows)]
+    for window, (steps, value) in zip(result, events, strict=False):
+        window[steps] = value
+    result[-2, step : step + 3] = result[-2, step - 1]
+    result[-1, step:] += (6 * deviation).astype(windows.dtype)
+    return result

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from leakguard.auditor.arrays import Array, is_tensor, leaves, to_numpy
-from leakguard.errors import LeakguardError
+from leakguard.auditor.arrays import is_tensor, leaves, to_numpy
+from leakguard.core.arrays import Array
+from leakguard.core.errors import LeakguardError
 
 _MOST_WINDOWS, _MOST_BYTES = 100_000, 2**29
 

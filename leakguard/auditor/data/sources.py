@@ -8,35 +8,39 @@ from typing import Any
 
 import numpy as np
 
-from leakguard import usercode
-from leakguard.auditor.adapters.base import Model, seeded
+from leakguard.auditor.adapters.base import Model
 from leakguard.auditor.arrays import is_tensor, to_numpy
-from leakguard.auditor.data import loaders, roles, stored
+from leakguard.auditor.data import input_roles, loaders, numpy_files
 from leakguard.auditor.data.windows import Rows, Windows
-from leakguard.auditor.options import MAX_WINDOW, Options
-from leakguard.errors import LeakguardError
-from leakguard.files import shown
+from leakguard.auditor.options import MAX_WINDOW, AuditOptions
+from leakguard.core.errors import LeakguardError
+from leakguard.core.files import shown
+from leakguard.experiment import user_code
+from leakguard.experiment.seeds import seeded
 
 _WINDOW_KEYS = ("x", "inputs", "input", "features", "windows", "arr_0")
 _TARGET_KEYS = ("y", "targets", "target", "labels", "label", "arr_1")
 _TEST_PARTS = ("test", "", "val", "valid")
 
 
-def read_windows(model: Model, options: Options) -> Windows:
-    notes: list[str] = []
-    source = options.data
-    name = (
-        (source if usercode.is_reference(source) else shown(options.path(source))) if _is_name(source) else "the data"
-    )
-    found = _fetched(source, name, options, notes)
-    if options.targets is not None:
-        if isinstance(found, Mapping) and not _is_name(source):
-            found = {**found, "y": _fetched(options.targets, "--targets", options, notes)}
-        else:
-            found = _Paired((_inputs_of(found, model, name), _fetched(options.targets, "--targets", options, notes)))
-    windows = _from_names(found, model, name) if isinstance(found, Mapping) else _from_parts(found, model, name)
-    windows.notes = notes
-    return windows
+class Source:
+    """The user's data, read once, though its arrays may be bound to the model's inputs in several ways."""
+
+    def __init__(self, options: AuditOptions) -> None:
+        self.notes: list[str] = []
+        data, self.name = options.data, "the data"
+        if _is_name(data):
+            self.name = data if user_code.is_reference(str(data)) else shown(options.path(data))
+        self.found = _fetched(data, self.name, options, self.notes)
+        self.y = None if options.targets is None else _fetched(options.targets, "--targets", options, self.notes)
+        if self.y is not None and isinstance(self.found, Mapping) and not _is_name(data):
+            self.found, self.y = {**self.found, "y": self.y}, None
+
+    def windows(self, model: Model) -> Windows:
+        found: Any = self.found if self.y is None else _Paired((_inputs_of(self.found, model, self.name), self.y))
+        windows = (_from_names if isinstance(found, Mapping) else _from_parts)(found, model, self.name)
+        windows.notes = list(self.notes)
+        return windows
 
 
 class _Paired(tuple[Any, Any]):
@@ -47,11 +51,11 @@ def _is_name(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def _fetched(source: Any, name: str, options: Options, notes: list[str]) -> Any:
-    if _is_name(source) and not usercode.is_reference(str(source)):
-        return stored.read(options.path(source))
-    with usercode.running(name), seeded(options.seed):
-        source = usercode.load(source, options.folder) if _is_name(source) else source
+def _fetched(source: Any, name: str, options: AuditOptions, notes: list[str]) -> Any:
+    if _is_name(source) and not user_code.is_reference(str(source)):
+        return numpy_files.read(options.path(source))
+    with user_code.running(name), seeded(options.seed):
+        source = user_code.load(source, options.folder) if _is_name(source) else source
         source = source() if callable(source) and not loaders.is_loader(source) else source
         if isinstance(source, list) and source and isinstance(source[0], tuple):
             source = iter(source)
@@ -64,7 +68,7 @@ def _inputs_of(found: Any, model: Model, name: str) -> Any:
 
 def _from_parts(found: Any, model: Model, name: str) -> Windows:
     """An array, `(X, y)`, `(inputs, y)`, `(X, y, weights)` or `(input, input, ..., y)`."""
-    needed = sum(not roles.is_supplied(port.name) for port in model.ports)
+    needed = len(model.needed)
     if not _several(found):
         inputs, y = found, None
     elif isinstance(found, _Paired) or (len(found) == 2 and (needed == 1 or not is_tensor(found[0]))):
@@ -94,7 +98,7 @@ def _by_position(inputs: Any, model: Model, name: str) -> dict[str, Any]:
     arrays = list(inputs) if _several(inputs) else [inputs]
     names = [port.name for port in model.ports]
     if len(arrays) < len(names):
-        names = [port for port in names if not roles.is_supplied(port)]
+        names = [port.name for port in model.needed]
     if len(arrays) < len(names):
         raise LeakguardError(f"{name} has {len(arrays)} of the model's inputs; it takes {', '.join(names)}")
     names += model.optional
@@ -103,7 +107,7 @@ def _by_position(inputs: Any, model: Model, name: str) -> dict[str, Any]:
 
 def _from_names(arrays: Mapping[Any, Any], model: Model, name: str) -> Windows:
     parts = [part for part in _TEST_PARTS if _bound(arrays, model, part)]
-    named = model.ports[0].name == "batch" and not isinstance(arrays, stored.Archive) and "X" not in arrays
+    named = model.ports[0].name == "batch" and not isinstance(arrays, numpy_files.Archive) and "X" not in arrays
     if (named or not parts) and _takes_dict(arrays, model):
         given = {str(key): value for key, value in arrays.items() if key != _key(arrays, _TARGET_KEYS, "")}
         found = {key: value for key, value in given.items() if is_tensor(value)}
@@ -123,7 +127,7 @@ def _from_names(arrays: Mapping[Any, Any], model: Model, name: str) -> Windows:
 def _takes_dict(arrays: Mapping[Any, Any], model: Model) -> bool:
     """Arrays under names of their own, for code with one argument, are that argument."""
     [port, *others] = model.ports
-    likely = not isinstance(arrays, stored.Archive) or "batch" in port.name
+    likely = not isinstance(arrays, numpy_files.Archive) or "batch" in port.name
     return likely and not others and not port.shape and any(is_tensor(a) and len(a.shape) > 1 for a in arrays.values())
 
 
@@ -143,16 +147,16 @@ def _bound(arrays: Mapping[Any, Any], model: Model, part: str) -> dict[str, Any]
     keys = {port: key for port in (*names, *model.optional) if (key := _key(arrays, (port,), part))}
     keys = {port: key for port, key in keys.items() if port in names or port.lower() not in _TARGET_KEYS}
     window = _key(arrays, _WINDOW_KEYS, part)
-    free = [port for port in model.ports if port.name not in keys and not roles.is_supplied(port.name)]
+    free = [port for port in model.needed if port.name not in keys]
     if free and window and window not in keys.values():
-        keys = {roles.window_of({port.name: port.shape for port in free}): window, **keys}
+        keys = {input_roles.window_of({port.name: port.shape for port in free}): window, **keys}
     return keys
 
 
 def _part(arrays: Mapping[Any, Any], model: Model, name: str, part: str) -> Windows:
     keys = _bound(arrays, model, part)
     keys |= {port: key for port, key in _bound(arrays, model, "").items() if port not in keys}
-    if missing := [port.name for port in model.ports if port.name not in keys and not roles.is_supplied(port.name)]:
+    if missing := [port.name for port in model.needed if port.name not in keys]:
         raise LeakguardError(
             f"{name} has no array for the model's input '{missing[0]}'; it holds {', '.join(map(str, arrays)):.200}"
         )
@@ -167,7 +171,7 @@ def _part(arrays: Mapping[Any, Any], model: Model, name: str, part: str) -> Wind
 def _checked(inputs: dict[str, Any], y: Any, name: str, main: str | None = None) -> Windows:
     arrays = {key: _array(value, key, name) for key, value in inputs.items()}
     if main not in arrays or len(arrays[main].shape) < 3:
-        main = roles.window_of({key: array.shape for key, array in arrays.items()})
+        main = input_roles.window_of({key: array.shape for key, array in arrays.items()})
     shape = arrays[main].shape
     if len(shape) < 2 or 0 in shape:
         cause = "holds no windows" if 0 in shape else "is one series; cut it into windows, or pass a table and --target"
@@ -178,7 +182,7 @@ def _checked(inputs: dict[str, Any], y: Any, name: str, main: str | None = None)
     for key, array in arrays.items():
         if array.shape[:1] == shape[:1]:
             windows.inputs[key] = array
-        elif roles.is_mask(key) or not array.shape:
+        elif input_roles.is_mask(key) or not array.shape:
             windows.constants[key] = np.asarray(array)
         else:
             raise LeakguardError(f"{name}: {main} has {shape[0]:,} windows, but {key} has {array.shape[0]:,}")
@@ -193,7 +197,7 @@ def _checked(inputs: dict[str, Any], y: Any, name: str, main: str | None = None)
 
 def _array(value: Any, key: str, name: str) -> Rows:
     try:
-        array: Rows = value if isinstance(value, stored.StoredArray) else to_numpy(value)
+        array: Rows = value if isinstance(value, numpy_files.StoredArray) else to_numpy(value)
     except (ValueError, TypeError) as error:
         raise LeakguardError(f"{name}: {key} is no array of windows of one length ({error})") from error
     if array.dtype.kind not in "fiub":

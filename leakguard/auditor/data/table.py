@@ -1,27 +1,20 @@
-"""A CSV or Parquet table, cut into windows."""
+"""A table, cut into windows that stay within a series."""
 
-import os
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from leakguard import tables, usercode
-from leakguard.auditor.arrays import Array
 from leakguard.auditor.data.windows import Rows, Windows
-from leakguard.auditor.options import Options
-from leakguard.errors import LeakguardError
+from leakguard.auditor.options import AuditOptions
+from leakguard.core.arrays import Array
+from leakguard.core.errors import LeakguardError
+from leakguard.timeline.files import read_table
+from leakguard.timeline.frames import from_frame
+from leakguard.timeline.timeline import Timeline
 
-_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0|column0+")  # row numbers, as pandas saves them
-
-
-def is_table(options: Options) -> bool:
-    if isinstance(options.data, str | os.PathLike):
-        name = str(options.data).lower()
-        arrays = name.endswith((".npz", ".npy")) or usercode.is_reference(name)
-        return name.endswith(tables.SUFFIXES) or (bool(options.target) and not arrays)
-    return hasattr(options.data, "columns") and bool(options.target)
+_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0")  # row numbers, as pandas saves them
 
 
 @dataclass(frozen=True)
@@ -30,77 +23,86 @@ class Slices:
 
     series: Array
     steps: Array
-    count: int
+    starts: Array
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self.count, len(self.steps), self.series.shape[1])
+        return (len(self.starts), len(self.steps), self.series.shape[1])
 
     @property
     def dtype(self) -> np.dtype[Any]:
         return self.series.dtype
 
     def __getitem__(self, rows: Array, /) -> Array:
-        return np.asarray(self.series[rows[:, None] + self.steps])
+        return np.asarray(self.series[self.starts[rows][:, None] + self.steps])
 
 
-class Series:
-    """A table's rows in time order."""
+class Selection(NamedTuple):
+    """Some columns and then the target, series after series, each in time."""
 
-    def __init__(self, options: Options) -> None:
+    columns: list[str]
+    values: Array
+    series: Array
+    notes: list[str]
+
+
+class SourceTable:
+    def __init__(self, options: AuditOptions) -> None:
         data = options.data
-        self.table = table = (
-            tables.from_frame(data) if hasattr(data, "columns") else tables.read_table(options.path(data))
-        )
+        self.table = table = from_frame(data) if hasattr(data, "columns") else read_table(options.path(data))
         if not options.target:
             raise LeakguardError(f"{table.name} is a table: name the column to forecast with --target COLUMN")
-        self.target, self.notes, self.step_seconds = table.find(options.target), list[str](), options.freq
-        kinds = {column: table.kind(column) for column in table.columns}
-        time = table.find(options.time) if options.time else next((c for c in kinds if kinds[c] == "time"), None)
-        self.order = self._in_time_order(time)
-        named = [table.find(column) for column in options.columns]
-        numeric = [
-            column for column in kinds if kinds[column] == "number" and column != time and not _INDEX.fullmatch(column)
-        ]
-        self.choices = [named] if named else [[self.target], numeric][: 1 + (len(numeric) > 1)]
+        self.target = table.find(options.target)
+        self.timeline = timeline = Timeline(table, options, self.target)
+        if not timeline.distinct:
+            raise LeakguardError(
+                f"{table.name}: {timeline.describe(timeline.order[timeline.repeated[0]])} repeats a time, as do "
+                f"{len(timeline.repeated) - 1:,} more, and no column orders them or tells series apart; pass --time "
+                "for each column of the time, or --group, or --file-order if each row is the next step"
+            )
+        self.step_seconds = options.freq
+        if not options.freq and isinstance(timeline.tick, np.timedelta64):
+            self.step_seconds = float(timeline.tick / np.timedelta64(1, "s"))
+        self.choices = [[table.find(column) for column in options.columns]] if options.columns else self._likely()
 
-    def _in_time_order(self, column: str | None) -> Array:
-        if column is None:
-            self.notes.append("No column holds times, so each row is one step, in file order; --time names one.")
-            return np.arange(len(self.table))
-        times = self.table.times(column)
-        line = tables.timeline(times)
-        self.notes += [f"'{column}' has {note}." for note in line.notes]
-        if line.duplicates.size or line.gaps.size:
-            self.notes.append("Each row still counts as one step.")
-        if line.unsorted.size:
-            self.notes.append("The rows were sorted by time.")
-        if isinstance(line.step, np.timedelta64) and 2 * line.duplicates.size < len(times):
-            self.step_seconds = self.step_seconds or float(line.step / np.timedelta64(1, "s"))
-        return np.argsort(times, kind="stable")
+    def _likely(self) -> list[list[str]]:
+        """The target alone; the measurements; those with the numbers that tell the time and the series."""
+        numeric = [name for name in self.table.plain.columns if self.table.holds_numbers(name)]
+        numeric = [name for name in numeric if not _INDEX.fullmatch(name)]
+        keys, named = (*self.timeline.time_columns, *self.timeline.groups), self.timeline.options.time
+        sets = ([self.target], *([name for name in numeric if name not in out] for out in (keys, keys[:1], named, ())))
+        return [list(columns) for columns in dict.fromkeys(map(tuple, sets)) if columns]
 
-    def values(self, columns: list[str]) -> tuple[Array, list[str]]:
-        """These columns and then the target, without incomplete rows at either end."""
-        names = [*columns, self.target]
-        values = np.stack([self.table.numbers(column)[self.order] for column in names], axis=1)
-        complete = np.flatnonzero(np.isfinite(values).all(axis=1))
-        start, stop = (complete[0], complete[-1] + 1) if complete.size else (0, len(values))
-        if (holes := np.argwhere(~np.isfinite(values[start:stop]))).size:
+    def select(self, columns: list[str]) -> Selection:
+        """Without the incomplete rows at either end of a series."""
+        names, order = [*columns, self.target], self.timeline.order
+        values = np.stack([self.table.numbers(column)[order] for column in names], axis=1)
+        series, complete = self.timeline.series[order], np.isfinite(values).all(axis=1)
+        started = np.maximum.accumulate(np.where(complete, series, -1)) == series
+        goes_on = np.minimum.accumulate(np.where(complete, series, len(series))[::-1])[::-1] == series
+        kept = started & goes_on if complete.any() else ~complete
+        if (holes := np.argwhere(~np.isfinite(values) & kept[:, None])).size:
             row, column = holes[0]
             raise LeakguardError(
-                f"{self.table.name}: row {self.order[start + row] + 1} of '{names[column]}' is empty or NaN; "
+                f"{self.table.name}: row {order[row] + 1} of '{names[column]}' is empty or NaN; "
                 "fill the missing values as you do in training"
             )
-        dropped = len(values) - (stop - start)
-        return values[start:stop], [f"Incomplete rows at the table's ends were left out: {dropped:,}."] * bool(dropped)
+        notes = [f"Incomplete rows at the ends of a series were left out: {(~kept).sum():,}."] * (not kept.all())
+        return Selection(columns, values[kept], series[kept], notes)
 
-    def windows(self, name: str, values: Array, columns: list[str], steps: int, due: Array | None = None) -> Windows:
+    def windows(self, name: str, selection: Selection, steps: int, due: Array | None = None) -> Windows:
         """One window for each row at which one can start. `due` holds the steps of its targets."""
-        count = len(values) - (steps if due is None else int(due.max()))
-        if count < 1:
+        columns, values, series, notes = selection
+        last = steps - 1 if due is None else max(steps - 1, int(due.max()))
+        starts = np.flatnonzero(series[last:] == series[: max(0, len(series) - last)])
+        if not starts.size:
+            where = " in its longest series" if series.any() else ""
             raise LeakguardError(
-                f"{self.table.name} has {len(values):,} rows, too few for a window of {steps} steps and its targets"
+                f"{self.table.name} has {np.bincount(series).max():,} rows{where}, "
+                f"too few for a window of {steps} steps and its targets"
             )
-        inputs: dict[str, Rows] = {name: Slices(values[:, :-1], np.arange(steps), count)}
-        y = None if due is None else Slices(values[:, -1:], due, count)
-        return Windows(self.table.name, inputs, y, None, tuple(columns), self.step_seconds, list(self.notes))
+        if short := self.timeline.series_count - len(np.unique(series[starts])):
+            notes = [*notes, f"Series too short for one window were left out: {short:,}."]
+        inputs: dict[str, Rows] = {name: Slices(values[:, :-1], np.arange(steps), starts)}
+        y = None if due is None else Slices(values[:, -1:], due, starts)
+        return Windows(self.table.name, inputs, y, None, tuple(columns), self.step_seconds, list(notes))

@@ -6,8 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from leakguard.auditor.arrays import Array, Batch, spread
-from leakguard.errors import LeakguardError
+from leakguard.auditor.arrays import Batch
+from leakguard.core.arrays import Array, spread
+from leakguard.core.errors import LeakguardError
 
 MOST_SCORED = 10_000
 _MOST_VALUES = 6_000_000  # held in memory at once
@@ -47,6 +48,7 @@ class Windows:
     step_seconds: float | None = None
     notes: list[str] = field(default_factory=list)
     constants: dict[str, Any] = field(default_factory=dict)  # the same for every window, as a mask is
+    cut_here = False  # leakguard cut them from a table, so they say nothing of how the user's code does
 
     @property
     def main(self) -> str:

@@ -4,19 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leakguard.auditor.arrays import Array
-from leakguard.auditor.data.link import Link
+from leakguard.auditor.data.target_position import TargetPosition
+from leakguard.core.arrays import Array
 
 
 @dataclass(frozen=True)
 class Baselines:
-    link: Link
+    position: TargetPosition
     seen: int  # the last step that a forecast sees
     due: Array  # the steps of its targets
     season: int | None
+    steps: Array  # of the targets, that are forecast
 
     def forecasts(self, window: Array) -> dict[str, Array]:
-        series = self.link.series(window)
+        series = self.position.series(window)
         made = {"persistence": series[:, np.full(len(self.due), self.seen)]}
         if self.season:
             seasons = -((self.seen - self.due) // self.season)
@@ -24,14 +25,16 @@ class Baselines:
         return made
 
 
-def baselines(link: Link | None, window: Array, targets: Array, seen: int, steps: Array) -> Baselines | None:
+def baselines(
+    position: TargetPosition | None, window: Array, targets: Array, seen: int, steps: Array
+) -> Baselines | None:
     """For these steps of the targets. None unless the targets are later values of the window's channels."""
-    if not link or not link.pace or len(link.channels) < targets.shape[2]:
+    if not position or not position.pace or len(position.channels) < targets.shape[2]:
         return None
-    due = link.start + link.pace * steps
+    due = position.start + position.pace * steps
     if due[0] <= seen:
         return None
-    past = link.series(window)[:, seen::-1, 0]
+    past = position.series(window)[:, seen::-1, 0]
     errors = np.abs(past - targets[:, steps[:1], 0]).mean(axis=0)  # of each earlier step as the first target's forecast
     lead = int(due[0] - seen)
     for lag in range(lead, min(seen // 2, 512)):  # within the window there are more pairs to go by
@@ -41,4 +44,4 @@ def baselines(link: Link | None, window: Array, targets: Array, seen: int, steps
     dips, lags = dips[lags <= seen + 1], lags[lags <= seen + 1]
     season = int(lags[errors[dips] <= 1.02 * errors[dips].min()][0]) if dips.size else None
     cut_short = season == seen + 1 < window.shape[1]  # still falling where the past ends
-    return Baselines(link, seen, due, None if cut_short else season)
+    return Baselines(position, seen, due, None if cut_short else season, steps)

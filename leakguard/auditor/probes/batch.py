@@ -1,31 +1,29 @@
-"""The batch probe: change the other samples, and this sample's output must not change."""
+"""The batch probe: replace the other windows of a batch, and this one's output must not change."""
 
-from typing import NamedTuple
-
-import numpy as np
-
-from leakguard.auditor.arrays import Batch, pick, size
-from leakguard.auditor.probes.evidence import distance, is_real
-from leakguard.auditor.subject import Subject
-
-
-class Mixing(NamedTuple):
-    before: Batch
-    after: Batch
-    row: int
-    output: str
+from leakguard.auditor.harness.mixing import find_mixing
+from leakguard.auditor.probes import advice
+from leakguard.auditor.probes.blame import blame, in_batch
+from leakguard.auditor.report import AuditReport
+from leakguard.auditor.setup.prepare import Setup
+from leakguard.experiment.report import found
 
 
-def find_mixing(subject: Subject, pool: Batch, outputs: list[str]) -> Mixing | None:
-    """Hold the last, the first and a middle sample in turn, since a recurrence along the batch spares one end."""
-    rows = np.arange(subject.small)
-    before = pick(pool, rows % size(pool))
-    first = subject.run(before)
-    for row in dict.fromkeys((subject.small - 1, 0, subject.small // 2)) if subject.small > 1 else ():
-        after = pick(pool, np.where(rows == row, rows, rows + size(pool) // 2 + 1) % size(pool))
-        second = subject.run(after)
-        for name in outputs:
-            moved = distance(first[name][row : row + 1], second[name][row : row + 1]).any()
-            if moved and is_real(subject, before, after, name, lambda output, row=row: output[row : row + 1]):  # type: ignore[misc]
-                return Mixing(before, after, row, name)
-    return None
+def check_batch(setup: Setup, report: AuditReport) -> None:
+    runner = setup.runner
+    outputs = [setup.alignment.output, *(timing.output for timing in setup.others)]
+    mixing = find_mixing(runner, setup.pools[0], outputs)
+    runner.mixes = mixing is not None
+    if runner.small == 1:
+        report.not_checked.append("Batch: the model takes one window at a time.")
+    elif not mixing:
+        report.checked.append("Batch: a window's output does not change with the other windows.")
+    else:
+        judge = in_batch(runner.small, mixing.row)
+        culprit = blame(runner, mixing.before, mixing.after, setup.unlike, mixing.output, judge)
+        message = (
+            "a window's output changes with the other windows of its batch, and later windows hold its future"
+            + advice.naming(culprit)
+        )
+        report.findings.append(
+            found("mixes-batch", message, advice.for_batch(culprit), layer=(culprit and culprit.path) or None)
+        )

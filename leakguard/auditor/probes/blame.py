@@ -13,9 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from leakguard.auditor.adapters.base import Call
-from leakguard.auditor.arrays import Array, Batch
-from leakguard.auditor.probes.evidence import distance, nudged
-from leakguard.auditor.subject import Subject
+from leakguard.auditor.arrays import Batch
+from leakguard.auditor.harness.evidence import nudged
+from leakguard.auditor.harness.runner import Runner
+from leakguard.core.arrays import Array
+from leakguard.experiment.rounding import distance
 
 
 class State(Enum):
@@ -91,16 +93,16 @@ def _past(length: int, steps: int, kept: int) -> int:
     return (kept - max(0, steps - length * stride)) // stride
 
 
-def blame(subject: Subject, before: Batch, after: Batch, other: Batch, output: str, judge: Judge) -> Culprit | None:
+def blame(runner: Runner, before: Batch, after: Batch, other: Batch, output: str, judge: Judge) -> Culprit | None:
     """`other` holds quite different windows. None where the model cannot be opened."""
-    near = nudged(after, before, subject.model.epsilon)
-    runs = [subject.trace(batch) for batch in (after, before, near, other)]
+    near = nudged(after, before, runner.model.epsilon)
+    runs = [runner.trace(batch) for batch in (after, before, near, other)]
     if not all(runs):
         return None
-    trail = _Trail(judge, subject.model.epsilon, after[subject.main].shape[1])
+    trail = _Trail(judge, runner.model.epsilon, after[runner.main].shape[1])
     for calls in _matched(runs):
         trail.step(calls)
-    return trail.origin(subject.run(after)[output], runs[0][-1])
+    return trail.origin(runner.run(after)[output], runs[0][-1])
 
 
 def _matched(runs: list[list[Call]]) -> list[list[Call]]:
@@ -134,11 +136,7 @@ class _Trail:
         given = self._judged([each.inputs for each in calls])
         sources = {self.origins[key] for key, _ in given if key in self.origins}
         lead = next(state for _, state in made if state is not State.SAME)
-        if lead is State.MIRRORED and not self.mirror:
-            self.mirror = Culprit(call.path, call.kind, mirrored=True)
-        if lead is State.CLEAN:
-            self.undone |= sources
-            self.sightings = [(index, path) for index, path in self.sightings if not _within(path, call.path)]
+        self._note_untainted(call, lead, sources)
         inherits = bool(sources) or self._latest(call.path) is not None
         inherits |= self._latest("") is not None and any(state is State.TAINTED for _, state in given)
         tainted = [key for key, state in made if state is State.TAINTED or (state is State.UNSURE and inherits)]
@@ -149,6 +147,14 @@ class _Trail:
             self.origins.setdefault(key, index)
         if lead in (State.TAINTED, State.UNSURE):  # else a state beside an honest sequence, which is usually dropped
             self.sightings.append((index, call.path))
+
+    def _note_untainted(self, call: Call, state: State, sources: set[int]) -> None:
+        """A layer may reverse the window, or undo the taint that it was given."""
+        if state is State.MIRRORED and not self.mirror:
+            self.mirror = Culprit(call.path, call.kind, mirrored=True)
+        if state is State.CLEAN:
+            self.undone |= sources
+            self.sightings = [(index, path) for index, path in self.sightings if not _within(path, call.path)]
 
     def _latest(self, inside: str) -> int | None:
         """The culprit whose taint was last seen inside a layer; one that nothing undid, if there is any."""

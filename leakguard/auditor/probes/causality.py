@@ -1,224 +1,112 @@
 """The causality probe: replace the inputs after a step, and the outputs issued up to that step must not change."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import NamedTuple
-
-import numpy as np
-
-from leakguard.auditor.arrays import Array, Batch, by_channel, pick, size, spread
-from leakguard.auditor.exposure import STYLES, Exposure, replacements
-from leakguard.auditor.probes.evidence import Evidence, distance, is_real, weigh
-from leakguard.auditor.probes.influence import changes
-from leakguard.auditor.progress import tracked
-from leakguard.auditor.result import Example
-from leakguard.auditor.subject import Subject
-from leakguard.auditor.timing import Timing
-from leakguard.errors import LeakguardError
-
-_EVERY_CUT = 2048  # steps, up to which the first round tries every cut
-_EFFORT = 1e11  # multiplications, within which the further rounds do too
+from leakguard.auditor.data import input_roles
+from leakguard.auditor.harness.timing import Timing, clocks
+from leakguard.auditor.options import AuditOptions
+from leakguard.auditor.probes import advice
+from leakguard.auditor.probes.blame import blame, in_time
+from leakguard.auditor.probes.causality_search import Causality, CausalityProbe, Leak
+from leakguard.auditor.probes.rare_windows import rare_cuts
+from leakguard.auditor.report import AuditReport
+from leakguard.auditor.setup.prepare import Setup
+from leakguard.core.finding import Finding
+from leakguard.core.text import figure, listed
+from leakguard.experiment.report import found
 
 
-class Round(NamedTuple):
-    """One window, one other future for it, and what each cut did."""
-
-    base: Batch
-    other: Batch
-    cuts: Array  # the last step that is kept
-    change: Array  # (cuts, output steps); zero where the output may depend on what was replaced
-
-
-class Leak(NamedTuple):
-    timing: Timing
-    subject: Subject  # in float64 where it took that to see the leak
-    lookahead: int
-    example: Example
-    before: Batch  # a window, and the same with all that the example's output may not see replaced
-    after: Batch
-
-
-@dataclass
-class Causality:
-    leak: Leak | None = None
-    cuts: int = 0
-    possible: int = 0
-    rounding: float = 0.0  # the largest change that was shown to be rounding
-    unclear: float = 0.0  # the largest that was not, yet is too small to call a leak
-    in_float64: bool = False
-
-
-@dataclass
-class CausalityProbe:
-    subject: Subject
-    exposure: Exposure
-    timing: Timing
-    allowed: int  # steps of look-ahead
-    pools: list[Batch]
-    seed: int
-    result: Causality = field(default_factory=Causality)
-
-    def run(self) -> Causality:
-        rounds = self._sweep()
-        weighed = [(round_, self._weigh(round_, *self._strongest(round_))) for round_ in rounds if round_.change.any()]
-        if not weighed:
-            return self.result
-        real = [round_ for round_, evidence in weighed if evidence.certain and evidence.floor]
-        if not real and (twin := self.subject.precise(self.pools[0])):
-            precise = CausalityProbe(twin, self.exposure, self.timing, self.allowed, self.pools, self.seed).run()
-            precise.rounding, precise.in_float64 = max(evidence.change for _, evidence in weighed), True
-            return precise
-        fine = self.subject.model.epsilon < 1e-12  # where a few rounding steps are no leak by any measure
-        real = real or [round_ for round_, e in weighed if e.certain or (e.measurable and not fine)]
-        if real:
-            self.result.leak = self._shrunk(real[0], self._reach(rounds, real[0]))
+def check_causality(setup: Setup, options: AuditOptions, report: AuditReport) -> None:
+    kind, runner = setup.kind, setup.runner
+    if not kind.timing and not kind.doubt:
+        report.not_checked.append("Causality: the forecast comes after the whole window, so no layer can see past it.")
+    for timing in filter(None, (kind.timing, *setup.others)):
+        if not any(setup.unknowns.open[name].any() for name in timing.inputs):
+            continue
+        rare = rare_cuts(setup, timing)
+        result = CausalityProbe(
+            runner, setup.unknowns, timing, options.allow_lookahead, setup.pools, options.seed, rare
+        ).run()
+        if not result.leak:
+            _record_coverage(result, timing, setup, options, report)
         else:
-            self.result.rounding = max(evidence.change for _, evidence in weighed)
-            doubts = [e.change for _, e in weighed if e.suspect and (not fine or e.change > 1000 * e.ulp)]
-            doubts += [float(r.change.max()) for r, e in weighed if r.change.max() > max(0.05 * e.scale, 32 * e.change)]
-            self.result.unclear = max(doubts, default=0.0)
-        return self.result
+            report.findings.insert(0, _finding(result.leak, setup, options))
+            break
+    _record_exemptions(setup, options, report)
 
-    @property
-    def _sees(self) -> Array:
-        """The last step that each output may depend on."""
-        sees = self.timing.issued + self.allowed
-        sees[: self.timing.first] = self.timing.steps
-        return sees
 
-    def _sweep(self) -> list[Round]:
-        rng, steps = np.random.default_rng(self.seed), self.timing.steps
-        every = np.unique(self._sees[self._sees < steps - 1])
-        self.result.possible = len(every)
-        rounds: list[Round] = []
-        plan = [(pool, style) for pool in self.pools for style in STYLES] if every.size else []
-        plan = plan if len(plan) > 3 else plan * 2
-        tried: set[int] = set()
-        for index, (pool, style) in enumerate(tracked(plan, "replacing the future")):
-            most = int(_EFFORT / len(plan) / self.subject.cost(steps))
-            most = 16 if self.subject.mixes else max(most, 8 if index else max(64, _EVERY_CUT**2 // steps))
-            cuts = (
-                every if most >= len(every) else np.unique([*every[[0, -1]], *rng.choice(every, most, replace=False)])
-            )
-            row = index * 5 % size(pool)
-            for careful in (False, True):
-                other = replacements(pool, row, style, rng, careful=careful)
-                try:
-                    rounds.append(self._round(pick(pool, [row]), other, cuts))
-                except LeakguardError:
-                    if not index:  # later rounds use values that the model may refuse
-                        raise
-                    continue
-                tried.update(cuts)
-                break
-        self.result.cuts = len(tried)
-        return rounds
+def _finding(leak: Leak, setup: Setup, options: AuditOptions) -> Finding:
+    timing, example, model = leak.timing, leak.example, leak.runner.model
+    judge = in_time(timing.steps, example.issued_at + options.allow_lookahead + 1)
+    culprit = blame(leak.runner, leak.before, leak.after, setup.unlike, timing.output, judge)
+    reach = leak.lookahead
+    words = f"up to {reach} steps ahead" if reach > 1 else "1 step ahead"
+    if advice.reads_to_the_end(culprit) and reach > 2:
+        reach = max(reach, timing.steps - 1 - int(timing.issued[timing.first]))
+        fading = f"; measurably for {leak.lookahead}" * (leak.lookahead < reach)
+        words = f"to the end of the window ({reach} steps ahead{fading})"
+    what = f"output '{timing.output}' reads" if len(setup.runner.axes) > 1 else "outputs read"
+    help_ = advice.for_future(culprit, model.framework)
+    if example.input != setup.runner.main or example.channel is not None:
+        name = example.input if example.input != setup.runner.main else "CHANNEL"
+        help_ += f" If it reads ahead only what is known ahead, pass --known-future {name}."
+    if 2 * len(timing.issued) <= timing.steps + 1 and not setup.sample and not options.outputs:
+        help_ += " If the outputs are a horizon after the window, pass --outputs horizon."
+    if timing.output != setup.alignment.output:
+        help_ += f" If that output is no forecast, pass --output-key {setup.alignment.output}."
+    if masks := [name for name in model.optional if name.endswith("mask") and not input_roles.supplied_as(name)]:
+        help_ += f" The model was called without '{masks[0]}'; if your code passes one, put it in --data by that name."
+    layer = culprit and (culprit.path or culprit.shown_at)
+    return found(
+        "reads-future",
+        f"{what} {words}{advice.naming(culprit)}",
+        help_,
+        layer=layer or None,
+        lookahead=reach,
+        example=example,
+    )
 
-    def _round(self, base: Batch, other: Batch, cuts: Array) -> Round:
-        change = self._changes(base, other, np.arange(self.timing.steps) > cuts[:, None])
-        return Round(base, other, cuts, np.where(self._sees <= cuts[:, None], change, 0))
 
-    def _changes(self, base: Batch, other: Batch, steps: Array) -> Array:
-        timing = self.timing
-        return changes(self.subject, self.exposure, base, other, steps, timing.inputs, timing.output, timing.axis)
-
-    def _strongest(self, round_: Round, least: int = 0) -> tuple[int, int]:
-        """A cut and an output step at least this far before it, with a large change; mid-window if it can."""
-        change = np.where(round_.cuts[:, None] - self._sees >= least, round_.change, 0)
-        cuts, outputs = np.nonzero(change >= change.max() / 2)
-        best = np.lexsort((-change[cuts, outputs], np.abs(round_.cuts[cuts] - 2 * self.timing.steps // 3)))[0]
-        return int(round_.cuts[cuts[best]]), int(outputs[best])
-
-    def _pair(self, round_: Round, steps: Array, exposure: Exposure | None = None) -> tuple[Batch, Batch]:
-        rows = self.subject.small
-        after = (exposure or self.exposure).splice(
-            round_.base, round_.other, np.tile(steps, (rows, 1)), self.timing.inputs
+def _record_coverage(
+    result: Causality, timing: Timing, setup: Setup, options: AuditOptions, report: AuditReport
+) -> None:
+    which = f" of output '{timing.output}'" * (len(setup.runner.axes) > 1)
+    if result.unclear:
+        report.undecided.append(
+            f"Earlier outputs move by {figure(result.unclear)} when the future changes, and at this precision that "
+            "could be rounding. Audit the model as Keras or PyTorch code that also runs in float64."
         )
-        return pick(round_.base, [0] * rows), after
+    elif not result.possible:
+        report.undecided.append(
+            f"--allow-lookahead {options.allow_lookahead} leaves nothing to check; use longer windows."
+        )
+    else:
+        cuts = (
+            f"each of {result.cuts:,}" if result.cuts == result.possible else f"{result.cuts:,} of {result.possible:,}"
+        )
+        proof = "it vanishes in float64" if result.in_float64 else "a far smaller change stirs up as much"
+        exactly = f" beyond rounding ({figure(result.rounding)}; {proof})" if result.rounding else ", to the last bit"
+        rare = f", and at {result.rare:,} more in windows with zeros, spikes and other rare values" * bool(result.rare)
+        report.checked.append(
+            f"Causality: with the future replaced at {cuts} cuts{rare}, no earlier step{which} changes{exactly}."
+        )
+    if result.cuts < result.possible:
+        report.not_checked.append(
+            f"A leak at one single step among the {result.possible - result.cuts:,} cuts not tried."
+        )
 
-    def _view(self, steps: Array) -> Callable[[Array], Array]:
-        return lambda output: output.take(steps, axis=self.timing.axis)
 
-    def _weigh(self, round_: Round, cut: int, output: int) -> Evidence:
-        """For the outputs up to this one, under the very replacement that the sweep gave this cut."""
-        before, after = self._pair(self._as_swept(round_, cut), np.arange(self.timing.steps) > cut)
-        view = self._view(np.flatnonzero(self._sees <= self._sees[output]))
-        return weigh(self.subject, before, after, self.timing.output, view)
-
-    def _as_swept(self, round_: Round, cut: int) -> Round:
-        """The round, with its other futures turned so that this cut's comes first."""
-        rows = 1 if self.subject.mixes else len(next(self.subject.chunks(len(round_.cuts))))
-        first = int(np.searchsorted(round_.cuts, cut)) % rows
-        return round_._replace(other=pick(round_.other, (first + np.arange(size(round_.other))) % size(round_.other)))
-
-    def _reach(self, rounds: list[Round], found: Round) -> int:
-        """The farthest that a real change reaches back from its cut, by bisection."""
-        cut, output = self._strongest(found)
-        gaps = [(r.cuts[:, None] - self._sees)[r.change > 0] for r in rounds]
-        low, high = cut - int(self._sees[output]), max(int(gap.max(initial=0)) for gap in gaps)
-        middle = high
-        while low < high:
-            far = [(r.change[r.cuts[:, None] - self._sees >= middle].max(initial=0), i) for i, r in enumerate(rounds)]
-            round_ = rounds[max(far)[1]]
-            evidence = self._weigh(round_, *self._strongest(round_, middle))
-            low, high = (middle, high) if evidence.grows and evidence.change > 2 * evidence.ulp else (low, middle - 1)
-            middle = (low + high + 1) // 2
-        return low + 1 + self.allowed
-
-    def _shrunk(self, round_: Round, reach: int) -> Leak:
-        """Narrow the change to one step, then one input, then one channel, for as long as it still moves the output."""
-        cut, output = self._strongest(round_)
-        round_, every = self._as_swept(round_, cut), np.arange(self.timing.steps)
-        view, name = self._view(np.array([output])), self.timing.output
-        steps, exposure = every > cut, self.exposure
-
-        def still_moves(steps: Array, exposure: Exposure) -> bool:
-            return is_real(self.subject, *self._pair(round_, steps, exposure), name, view)
-
-        singles = cut + 1 + spread(self.timing.steps - cut - 1, 16 if self.subject.cost(len(every)) > 1e9 else 2048)
-        moved = self._changes(round_.base, pick(round_.other, [0]), every == singles[:, None])[:, output]
-        if still_moves(single := every == singles[moved.argmax()], exposure):
-            steps = single
-        narrowed, (input_, channel) = self._narrowed(round_, steps, view)
-        if not still_moves(steps, narrowed):
-            narrowed, channel = exposure, None
-        before, after = self._pair(round_, steps, narrowed)
-        example = self._example(before, after, input_, channel, np.flatnonzero(steps), output)
-        whole = self._pair(round_, every > self._sees[output])
-        return Leak(self.timing, self.subject, max(reach, example.input_step - example.issued_at), example, *whole)
-
-    def _narrowed(
-        self, round_: Round, steps: Array, view: Callable[[Array], Array]
-    ) -> tuple[Exposure, tuple[str, int | None]]:
-        """Halve the open channels, keeping the half that moves the output more."""
-        channels = [(name, int(c)) for name in self.timing.inputs for c in np.flatnonzero(self.exposure.open[name])]
-        channels = [(name, channel) for name, channel in channels if name not in self.exposure.assumed]
-        first = view(self.subject.run(self._pair(round_, steps)[0])[self.timing.output])
-
-        def only(chosen: list[tuple[str, int]]) -> Exposure:
-            open_ = {name: np.zeros_like(mask) for name, mask in self.exposure.open.items()}
-            for name, channel in chosen:
-                open_[name][channel] = True
-            return Exposure(open_)
-
-        def moved(chosen: list[tuple[str, int]]) -> float:
-            after = self._pair(round_, steps, only(chosen))[1]
-            return float(distance(first, view(self.subject.run(after)[self.timing.output])).max())
-
-        while len(channels) > 1:
-            channels = max(channels[: len(channels) // 2], channels[len(channels) // 2 :], key=moved)
-        return only(channels), channels[0]
-
-    def _example(
-        self, before: Batch, after: Batch, name: str, channel: int | None, steps: Array, output: int
-    ) -> Example:
-        view = self._view(np.array([output]))
-        first, second = (view(self.subject.run(batch)[self.timing.output]) for batch in (before, after))
-        cell = np.unravel_index(distance(first, second).argmax(), first.shape)
-        values = [float(by_channel(batch[name])[cell[0], steps[0], channel or 0]) for batch in (before, after)]
-        channel = channel if len(self.exposure.open[name]) > 1 else None
-        issued = int(self.timing.issued[output])
-        return Example(
-            name, int(steps[0]), int(steps[-1]), channel, values[0], values[1],
-            self.timing.output, output, issued, float(first[cell]), float(second[cell]),
-        )  # fmt: skip
+def _record_exemptions(setup: Setup, options: AuditOptions, report: AuditReport) -> None:
+    timing, pool, main = setup.kind.timing, setup.pools[0], setup.runner.main
+    if ignored := sorted(setup.unknowns.ignored):
+        report.notes.append(f"In inference, {listed(ignored)} has no effect on any output, so it cannot leak.")
+    if options.known_future:
+        report.not_checked.append(f"Declared known ahead: {', '.join(options.known_future)}.")
+    if options.allow_lookahead and timing:
+        report.not_checked.append(f"The first {options.allow_lookahead} steps of look-ahead, which were allowed.")
+    probed = timing.inputs if timing else clocks(pool, main)[0]
+    if others := [name for name in pool if name not in (main, *probed) and setup.unknowns.open[name].any()]:
+        report.not_checked.append(f"Whether all of {', '.join(map(repr, others))} is known when the forecast is made.")
+    if timing and main not in timing.inputs and any(map(input_roles.is_decoder, timing.inputs)):
+        report.notes.append("If the decoder is fed true targets, the scores are those of one step ahead.")
+    probed = (setup.alignment.output, *(other.output for other in setup.others))
+    if left := [name for name in setup.lengths.timings if name not in probed]:
+        report.not_checked.append(f"Outputs taken for no forecast: {', '.join(left):.200}.")

@@ -2,31 +2,32 @@
 
 import numpy as np
 
-from leakguard.auditor.arrays import pick, scaled, size, spread
-from leakguard.auditor.data.study import Study
-from leakguard.auditor.forecast import forecasts, relative_error
-from leakguard.auditor.result import figure
-from leakguard.auditor.scoring import Alignment
-from leakguard.auditor.subject import Subject
-from leakguard.errors import LeakguardError
+from leakguard.auditor.arrays import pick, scaled, size
+from leakguard.auditor.harness.runner import Runner
+from leakguard.auditor.harness.scoring import Alignment
+from leakguard.auditor.setup.forecast_output import forecasts, relative_error
+from leakguard.auditor.setup.window_sample import WindowSample
+from leakguard.core.arrays import spread
+from leakguard.core.errors import LeakguardError
+from leakguard.core.text import figure
 
 
-def wrong_scale(subject: Subject, alignment: Alignment, study: Study) -> str | None:
+def wrong_scale(runner: Runner, alignment: Alignment, sample: WindowSample) -> str | None:
     """A note on a model that loses to a constant, and is far off in level or does much better on rescaled windows."""
-    if alignment.classes or subject.model.untrained or study.inputs[subject.main].dtype.kind != "f":
+    if alignment.classes or runner.model.untrained or sample.inputs[runner.main].dtype.kind != "f":
         return None
-    rows = spread(size(study.inputs), 128)
-    batch, targets = pick(study.inputs, rows), study.targets[rows].astype(np.float64)
+    rows = spread(size(sample.inputs), 128)
+    batch, targets = pick(sample.inputs, rows), sample.targets[rows].astype(np.float64)
     if not targets.std():
         return None
-    made, window = forecasts(subject, alignment, batch).astype(np.float64), batch[subject.main]
+    made, window = forecasts(runner, alignment, batch).astype(np.float64), batch[runner.main]
     if (error := relative_error(alignment, made, targets)) < 0.9:
         return None
     advice = "Pass the data on the scale of training (for a table, --scale); until then the scores mean little."
     for scale in ("standard", "minmax"):
-        rescaled = batch | {subject.main: scaled(window, scale, (0, 1)).astype(window.dtype)}
+        rescaled = batch | {runner.main: scaled(window, scale, (0, 1)).astype(window.dtype)}
         try:
-            remade = forecasts(subject, alignment, rescaled)
+            remade = forecasts(runner, alignment, rescaled)
         except LeakguardError:
             continue
         for wanted in (targets, scaled(targets, scale, (0, 1))):

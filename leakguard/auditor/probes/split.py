@@ -1,4 +1,4 @@
-"""The split probe: are the test windows interleaved with the training windows?
+"""The split probe: do training windows lie among the test windows, or after them?
 
 Values recur by chance, so a place in the series is known only by a run of values that could not.
 """
@@ -9,20 +9,61 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leakguard.auditor.arrays import Array, by_channel, spread
-from leakguard.auditor.data.runs import lookup, run_hashes, shape_hashes, step_hashes, surprise
+from leakguard.auditor.arrays import by_channel
+from leakguard.auditor.data.overlap import lookup, run_hashes, shape_hashes, step_hashes, surprise
 from leakguard.auditor.data.windows import Windows
-from leakguard.auditor.result import Finding
-from leakguard.errors import LeakguardError
+from leakguard.auditor.report import AuditReport
+from leakguard.auditor.setup.prepare import Setup
+from leakguard.core.arrays import Array, spread
+from leakguard.core.errors import LeakguardError
+from leakguard.core.finding import Finding
+from leakguard.experiment.report import found
 
 _MOST_READ = 100_000_000  # values of the training windows
 _SURE, _LIKELY = 12, 2  # nats beyond those at which one chance match is to be expected
+_LATER = "training windows lie after test windows, so the model was trained on their future"
+_TRAIN_FIRST = "Train on the earlier period and test on the later one; then retrain."
 
 
 class Split(NamedTuple):
     finding: Finding | None
     placed: int  # test windows that have a place of their own
     compared: int  # training windows
+    touches: bool = False  # the training windows are seen to lead up to the test windows
+
+
+def check_split(setup: Setup, report: AuditReport) -> None:
+    windows, position = setup.windows, setup.sample and setup.sample.position
+    if not windows or not windows.train:
+        report.not_checked.append("The split into training and test windows; that needs X_train and X_test in --data.")
+        return
+    span = setup.alignment.steps * ((position and position.pace) or 1)
+    synthetic = any(finding.name == "too-predictable" for finding in report.findings)
+    split = probe_split(windows, windows.train, position.channels if position else None, span, synthetic)
+    finding = split.finding if split.finding and split.finding.severity == "error" else None
+    finding = finding or _later_by_clock(windows, windows.train) or split.finding
+    report.findings += filter(None, [finding])
+    if finding and finding.severity == "error":
+        return
+    if not split.placed:
+        reason = "These values recur too often to tell where a window lies in its series, so the split was not checked."
+        (report.not_checked if synthetic else report.undecided).append(reason + " Leave X_train out to audit the rest.")
+        return
+    report.checked.append(f"Split: none of {split.compared:,} training windows lies among the test windows.")
+    if not split.touches:
+        report.not_checked.append("Whether the training period comes first: it shares no step with the test windows.")
+
+
+def _later_by_clock(test: Windows, train: Windows) -> Finding | None:
+    """A channel that rises by one amount at every step of every window tells the time, even across a gap."""
+    ours, theirs = (part.take(part.sample(2000))[part.main] for part in (test, train))
+    ours, theirs = by_channel(ours).astype(np.float64), by_channel(theirs.reshape(-1, *ours.shape[1:]))
+    for channel in range(ours.shape[2]) if ours.shape[1] > 3 else ():
+        moves = np.concatenate([np.diff(part[..., channel]) for part in (ours, theirs)])
+        is_clock = moves.min() > 0 and np.ptp(moves) < 0.01 * moves.min()
+        if is_clock and theirs[:, 0, channel].min() > ours[:, -1, channel].max():
+            return found("split-overlap", f"by channel {channel}, {_LATER}", _TRAIN_FIRST)
+    return None
 
 
 def probe_split(test: Windows, train: Windows, channels: list[int] | None, span: int, synthetic: bool) -> Split:
@@ -44,7 +85,7 @@ def probe_split(test: Windows, train: Windows, channels: list[int] | None, span:
         splits.append(_compare(own, lambda rows, hashes=hashes: hashes(values(train, rows)), chunks, span))  # type: ignore[misc]
         if splits[-1].finding and splits[-1].finding.severity == "error":
             return splits[-1]
-    return min(splits, key=lambda split: split.finding is None)
+    return min(splits, key=lambda split: (split.finding is None, not split.placed))
 
 
 def _compare(own: Array, read: Callable[[Array], Array], chunks: list[Array], span: int) -> Split:
@@ -58,13 +99,19 @@ def _compare(own: Array, read: Callable[[Array], Array], chunks: list[Array], sp
     if steps <= 4 and len(np.unique(own[:, -1])) > 0.98 * count:  # few steps say little, but these values never recur
         telling[:] = _SURE + 1
     ends, starts, tails = np.full(count, steps), np.zeros(count, bool), []
+    passed, strayed = np.zeros(count, bool), np.zeros(count, bool)
     for chunk in chunks:
-        others = run_hashes(read(chunk), length)
+        theirs = read(chunk)
+        others = run_hashes(theirs, length)
         tails.append(others[:, -1])
-        found = lookup(runs[:, -1], others)
-        np.minimum.at(ends, found[found >= 0], others.shape[1] - 1 - np.nonzero(found >= 0)[1])
-        found = lookup(runs[:, 0], others)
-        starts[found[found >= 0]] = True
+        owners = lookup(runs[:, -1], others)
+        window, place = np.nonzero(owners >= 0)
+        owners, beyond = owners[window, place], others.shape[1] - 1 - place
+        np.minimum.at(ends, owners, beyond)
+        passed[owners[beyond > 0]] = True  # a training window goes on from this one's end
+        strayed[owners[own[owners, beyond] != theirs[window, 0]]] = True  # but came another way: a copied stretch
+        owners = lookup(runs[:, 0], others)
+        starts[owners[owners >= 0]] = True
     every = np.concatenate(tails)
     telling[np.isin(runs[:, -1], np.r_[_recurring(every), _recurring(runs[:, -1])])] = 0  # as in a periodic series
     enclosed, sure, likely = starts & (ends < steps), telling > _SURE, telling > _LIKELY
@@ -75,10 +122,12 @@ def _compare(own: Array, read: Callable[[Array], Array], chunks: list[Array], sp
                 "them, so the model was trained on their targets"
             )
             help_ = "Split by time before cutting windows, without shuffling; then retrain."
-            return Split(Finding("split-overlap", message, help_), int(placed.sum()), compared)
+            return Split(found("split-overlap", message, help_), int(placed.sum()), compared)
+    if (sure & passed & ~starts).any() and not (sure & strayed).any():
+        return Split(found("split-overlap", _LATER, _TRAIN_FIRST), int(sure.sum()), compared)
     behind = np.flatnonzero(np.isin(runs[sure], every).any(axis=0))  # where training windows end, inside test windows
     gaps = [*(runs.shape[1] - 1 - behind), *ends[sure & (ends < steps)]]
-    return Split(_unpurged(span - int(min(gaps, default=span))), int(likely.sum()), compared)
+    return Split(_unpurged(span - int(min(gaps, default=span))), int(likely.sum()), compared, bool(gaps))
 
 
 def _recurring(hashes: Array) -> Array:
@@ -91,4 +140,4 @@ def _unpurged(shared: int) -> Finding | None:
         return None
     steps = f"{shared} step{'s' * (shared > 1)}"
     message = f"training and test windows share {steps} of targets at their boundary"
-    return Finding("unpurged-split", message, f"Leave a gap of {steps} between the training and the test windows.")
+    return found("unpurged-split", message, f"Leave a gap of {steps} between the training and the test windows.")

@@ -5,16 +5,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from leakguard.auditor import scoring
-from leakguard.auditor.arrays import Array, Batch, pick, size
-from leakguard.auditor.data.link import Link
-from leakguard.auditor.exposure import Exposure
-from leakguard.auditor.probes.evidence import distance
-from leakguard.auditor.result import Forecast, Truncation
-from leakguard.auditor.scoring import Alignment
-from leakguard.auditor.subject import Subject
-from leakguard.auditor.timing import Timing, clocks, shortened
-from leakguard.errors import LeakguardError
+from leakguard.auditor.arrays import Batch, pick, size
+from leakguard.auditor.data.target_position import TargetPosition
+from leakguard.auditor.harness import scoring
+from leakguard.auditor.harness.runner import Runner
+from leakguard.auditor.harness.scoring import Alignment
+from leakguard.auditor.harness.timing import Timing, clocks, shortened
+from leakguard.auditor.harness.unknown_inputs import UnknownInputs
+from leakguard.auditor.report import Forecast, Truncation
+from leakguard.core.arrays import Array
+from leakguard.core.errors import LeakguardError
+from leakguard.experiment.rounding import distance
 
 BASELINE = -1  # in place of k, for the losses of a naive forecast
 
@@ -23,8 +24,8 @@ BASELINE = -1  # in place of k, for the losses of a naive forecast
 class Cutter:
     """Forecasts from windows without their last k steps."""
 
-    subject: Subject
-    exposure: Exposure
+    runner: Runner
+    unknowns: UnknownInputs
     alignment: Alignment
     timing: Timing | None
     free: bool  # the model takes shorter windows
@@ -32,7 +33,7 @@ class Cutter:
     filled: set[int] = field(default_factory=set)
 
     def whole(self, batch: Batch) -> Array:
-        return self.alignment.forecasts(self.subject.run(batch)[self.alignment.output])
+        return self.alignment.forecasts(self.runner.run(batch)[self.alignment.output])
 
     def remaining(self, k: int) -> int:
         """How many output steps have all that they may see, once k steps are cut."""
@@ -40,10 +41,10 @@ class Cutter:
         return int(np.cumprod(self.timing.issued + self.allowed < self.timing.steps - k).sum())
 
     def cut(self, batch: Batch, k: int) -> Array:
-        inputs = self.timing.inputs if self.timing else clocks(batch, self.subject.main)[0]
+        inputs = self.timing.inputs if self.timing else clocks(batch, self.runner.main)[0]
         steps = batch[inputs[0]].shape[1]
         if self.timing:  # inputs that are known ahead must stay, so the others are filled
-            can, needed = self.timing.follows and not self.exposure.declared, self.remaining(k)
+            can, needed = self.timing.follows and not self.unknowns.declared, self.remaining(k)
         else:
             can, needed = self.free, self.alignment.output_shape[0] if not self.alignment.axis else self.alignment.steps
         if can and k not in self.filled:
@@ -56,7 +57,7 @@ class Cutter:
         if self.timing:
             held = {name: array[:, [steps - k - 1]] if name in inputs else array for name, array in batch.items()}
             return self.whole(
-                self.exposure.splice(batch, held, np.tile(np.arange(steps) >= steps - k, (size(batch), 1)), inputs)
+                self.unknowns.splice(batch, held, np.tile(np.arange(steps) >= steps - k, (size(batch), 1)), inputs)
             )
         earlier = np.maximum(np.arange(steps) - k, 0)
         return self.whole({name: array[:, earlier] if name in inputs else array for name, array in batch.items()})
@@ -69,7 +70,7 @@ class Cutter:
             actual = None if targets is None else targets[0, :, 0]
             return Forecast(np.arange(count), whole[-count:], self.cut(batch, k)[0, -count:, 0], actual)
         cuts = self.timing.steps - 1 - self.timing.issued - self.allowed
-        shown = 12 if self.subject.cost(self.timing.steps) > 1e9 else 24
+        shown = 12 if self.runner.cost(self.timing.steps) > 1e9 else 24
         scored = np.arange(len(whole)) >= len(whole) - count
         steps = np.flatnonzero((cuts > 0) & (cuts < self.timing.steps) & scored)[-shown:]
         alone = np.array([self.cut(batch, int(cuts[step]))[0, step, 0] for step in steps])
@@ -83,7 +84,7 @@ class Tally:
     cutter: Cutter
     cuts: list[int]
     metric: str
-    link: Link | None
+    position: TargetPosition | None
     losses: defaultdict[tuple[str, int], list[Array]] = field(default_factory=lambda: defaultdict(list))
     moments: defaultdict[tuple[str, int], Array] = field(default_factory=lambda: defaultdict(lambda: np.zeros(3)))
     moved: defaultdict[int, float] = field(default_factory=lambda: defaultdict(float))
@@ -121,10 +122,15 @@ class Tally:
 
     def _earlier(self, batch: Batch, targets: Array, k: int) -> Array | None:
         """The targets as they stood k steps before, where the window and the targets hold them all."""
-        link, main = self.link, self.cutter.subject.main
-        if not link or not link.pace or len(link.channels) < targets.shape[2] or len(clocks(batch, main)) > 1:
+        position, main = self.position, self.cutter.runner.main
+        if (
+            not position
+            or not position.pace
+            or len(position.channels) < targets.shape[2]
+            or len(clocks(batch, main)) > 1
+        ):
             return None
-        past, due = link.series(batch[main]), link.start + link.pace * np.arange(targets.shape[1])
+        past, due = position.series(batch[main]), position.start + position.pace * np.arange(targets.shape[1])
         places = np.r_[np.arange(past.shape[1]), due]
         found = places == (due - k)[:, None]
         return np.concatenate([past, targets], axis=1)[:, found.argmax(axis=1)] if found.any(axis=1).all() else None

@@ -1,0 +1,1 @@
+"""Running a model on changed windows, and measuring how its outputs move."""

@@ -1,0 +1,1 @@
+"""Finding how to call a model, and what its outputs mean."""

@@ -1,0 +1,1 @@
+"""What every command shares: errors, findings, reports, options and settings."""

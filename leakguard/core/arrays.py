@@ -1,0 +1,13 @@
+"""The array type, and an even sample of rows."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def spread(count: int, most: int) -> Array:
+    """Up to `most` evenly spaced indices below `count`, both ends included."""
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))

@@ -1,0 +1,1 @@
+"""Reading tables, and telling which row is when, and in which series."""
