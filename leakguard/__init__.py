@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from leakguard.features import audit_features
     from leakguard.lint import check
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["LeakguardError", "Report", "audit", "audit_features", "check"]
 
 _HOMES = {"check": "lint", "audit": "auditor", "audit_features": "features"}

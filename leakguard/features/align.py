@@ -85,6 +85,8 @@ def _candidates(
     yield from _by_index(timeline, result, rerun)
     if by_time and not is_exact:
         yield by_time
+    if by_time and is_exact and (by_time.rows >= 0).all():
+        return  # by their values alone, rows that were all shifted would pass for the rows that they read
     if result.length == len(timeline.rows) and not groups:
         yield _by_position(timeline, result, rerun)
     elif not (by_time and result.length > len(timeline.rows)):
@@ -139,7 +141,7 @@ def _time_column(timeline: Timeline, result: PlainTable) -> str | None:
     if name in result.fields and not parts and not is_bare_number:
         return name
     spare = [name for name, values in result.fields.items() if values.dtype.kind == times.dtype.kind == "M"]
-    spare = [name for name in spare if name not in timeline.fields]
+    spare = [name for name in spare if name not in timeline.table.fields]
     return next((name for name in spare if name in result.levels or _drawn_from(result.fields[name], times)), None)
 
 

@@ -41,7 +41,9 @@ def reads_ahead(trials: Trials, name: str, move: Move, is_exact: bool) -> Findin
 
 
 def selects_rows(trials: Trials, move: Move) -> Finding:
-    example = Example(*_place(trials, move.row), "kept", "dropped", _future_change(trials, move))
+    row, where = _place(trials, move.row)
+    fates = (where, "kept", "dropped") if move.value == "dropped" else (f"a row before {where}", "dropped", "kept")
+    example = Example(row, *fates, _future_change(trials, move))
     message = f"which rows are kept depends on later rows, at least {_steps(move.distance)} ahead"
     advice = "Filter by limits that were fixed beforehand, or that come from earlier rows."
     return _finding(None, move.distance, "row-selection", message, advice, example)

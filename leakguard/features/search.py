@@ -65,7 +65,7 @@ class Search:
             elif name not in self._values_only:
                 self._weigh(name, move)
         may_select = trial in ("up", "down", "within") and cut >= self.trials.training
-        if outcome.absent.size and may_select and not self.selection:
+        if (outcome.absent.size or outcome.after_new.size) and may_select and not self.selection:
             self._weigh_selection(outcome, cut, trial)
         if outcome.chosen and not self.column_choice and cut >= self.trials.middle:
             self._weigh_column_choice(outcome.chosen[0], cut, trial)
@@ -95,12 +95,12 @@ class Search:
 
     def _weigh_selection(self, outcome: Outcome, cut: int, trial: Trial) -> None:
         """Rows that wait for a label are also missing from a prefix, and a label may be undefined in an odd future."""
-        rows = outcome.absent
+        rows, fate = (outcome.absent, "dropped") if outcome.absent.size else (outcome.after_new, "kept")
         if self.has_labels and (prefix := self.trials.trial(cut, "prefix")):
             rows = rows[self.trials.distances(rows, cut) > self._edge(prefix, cut)]
         if rows.size and self._replay is not None and not self._replay.absent.size:
             distances = self.trials.distances(rows, cut)
-            self.selection = Move(int(rows[distances.argmax()]), None, int(distances.max()), cut, trial)
+            self.selection = Move(int(rows[distances.argmax()]), fate, int(distances.max()), cut, trial)
 
     def _edge(self, prefix: Outcome, cut: int) -> int:
         """How many steps in a row, counting back from the cut, the prefix left out."""

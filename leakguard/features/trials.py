@@ -41,6 +41,7 @@ class Outcome(NamedTuple):
     absent: Array  # watched rows that the run did not return
     complete: bool  # every watched cell was compared
     chosen: list[str]  # columns that came or went
+    after_new: Array  # watched rows before which the run returned a row that the whole table does not give
 
 
 class Trials:
@@ -114,7 +115,9 @@ class Trials:
         absent = watched.copy()
         absent[there] = False
         complete = not absent.any() and len(names) == len(self.watched)
-        return Outcome(moves, np.flatnonzero(absent), complete, self._chosen(plain, here, there))
+        return Outcome(
+            moves, np.flatnonzero(absent), complete, self._chosen(plain, here, there), self._after_new(matches, watched)
+        )
 
     def match(self, plain: PlainTable | None, rows: Array) -> Array | None:
         """For each row of a run's result, the same row of the result on the whole table, or -1."""
@@ -150,6 +153,12 @@ class Trials:
             ):
                 self.responsive.add(name)
 
+    def _after_new(self, matches: Array, watched: Array) -> Array:
+        """A new row is an earlier one if it lies between two watched rows."""
+        places = np.flatnonzero(matches >= 0) if self._lookup.is_unique else matches[:0]
+        before, after = matches[places[:-1]], matches[places[1:]]
+        return np.asarray(after[(np.diff(places) > 1) & watched[before] & watched[after] & (after == before + 1)])
+
     def _chosen(self, plain: PlainTable, here: Array, there: Array) -> list[str]:
         """Columns that came or went, though they say something about the earlier rows.
 
@@ -161,7 +170,9 @@ class Trials:
         telling = [name for name, values in earlier.items() if varies(values)]
         if "0" in ours and "0" not in self.timeline.columns:  # unnamed columns are told apart by what they hold
             return list(earlier)[:1] if earlier and _measures(ours, there) != _measures(theirs, here) else []
-        return [name for name in telling if len(telling) == len(earlier) or not _is_indicator(earlier[name])]
+        categories_changed = len(telling) < len(earlier) or len(ours) != len(theirs)
+        made = [name for name in telling if name not in self.timeline.columns and _is_indicator(earlier[name])]
+        return [name for name in telling if not (categories_changed and name in made)]
 
     def _comparable(self, plain: PlainTable) -> list[str]:
         """One-hot columns come and go with their categories, and unnamed ones then change places."""

@@ -69,8 +69,8 @@ def _read_workbook(path: str, notes: list[str]) -> Any:
         if others := book.sheet_names[1:]:
             notes.append(f"Only the first sheet was read, not {listed(others)}.")
         top = book.parse(header=None, nrows=TOP, dtype=str, na_filter=False)
-        skipped = _skipped(find_header(top.to_numpy().tolist()), notes)
-        return _tidied(book.parse(skiprows=skipped), notes, None)
+        skipped = _skipped(find_header(top.fillna("#N/A").to_numpy().tolist()), notes)
+        return _tidied(book.parse(skiprows=skipped), notes, lambda: book.parse(skiprows=skipped, dtype=str))
 
 
 def _read_text(path: str, notes: list[str]) -> Any:
@@ -114,9 +114,9 @@ def _refuse_swallowed_rows(frame: Any, mark: str) -> None:
                 raise ValueError(f"in row {row + 1}, a quote in '{name}' is not closed, and hides the rows below")
 
 
-def _tidied(frame: Any, notes: list[str], as_text: Callable[[], Any] | None, other_separator: bool = False) -> Any:
+def _tidied(frame: Any, notes: list[str], as_text: Callable[[], Any], other_separator: bool = False) -> Any:
     """Without padding and comments, and with numbers in either spelling. `as_text` reads the file again."""
-    frame = frame.rename(columns=lambda name: name.strip() if isinstance(name, str) else name)
+    frame = frame.rename(columns=_unpadded)
     for name in _texts(frame):
         frame[name] = _stripped(frame[name])
     kept = ~_padding(frame)
@@ -130,6 +130,10 @@ def _tidied(frame: Any, notes: list[str], as_text: Callable[[], Any] | None, oth
         whole = [name for name in frame.select_dtypes("float") if frame[name].abs().lt(2**53).all()]
         frame = frame.astype({name: "int64" for name in whole if frame[name].mod(1).eq(0).all()})
     return frame.reset_index(drop=True)
+
+
+def _unpadded(name: Any) -> Any:
+    return name.strip() if isinstance(name, str) else name
 
 
 def _stripped(column: Any) -> Any:
@@ -156,14 +160,14 @@ def _tells_time(column: Any) -> bool:
     return bool(counts or column.dtype.kind == "M" or looks_like_times(cells(column)))
 
 
-def _read_numbers(frame: Any, as_text: Callable[[], Any] | None, other_separator: bool) -> None:
+def _read_numbers(frame: Any, as_text: Callable[[], Any], other_separator: bool) -> None:
     """A column that reads with either decimal mark takes that of the others."""
     texts = {name: frame[name] for name in _texts(frame) if numbers.looks_like_numbers(cells(frame[name]))}
     marks = {name: numbers.decimal_marks(text) for name, text in texts.items()}
     floats = {name: _may_be_thousands(column.dropna()) for name, column in frame.select_dtypes("float").items()}
     floats = {name: doubt for name, doubt in floats.items() if frame[name].mod(1).gt(0).any()}
-    if as_text and any(floats.values()) and (other_separator or {","} in marks.values()):
-        again = as_text().rename(columns=str.strip).loc[frame.index]
+    if any(floats.values()) and (other_separator or {","} in marks.values()):
+        again = as_text().rename(columns=_unpadded).loc[frame.index]
         for name in filter(floats.get, floats):
             texts[name] = _stripped(again[name])
             marks[name] = numbers.decimal_marks(texts[name])

@@ -61,7 +61,10 @@ class Table(ABC):
         return self.plain.columns if self.numbered else self.plain.fields
 
     def find(self, name: str) -> str:
-        return find_column(name, self.fields, self.name)
+        try:
+            return find_column(name, self.fields, self.name)
+        except LeakguardError as error:
+            raise LeakguardError("\n".join([str(error), *self.notes])) from None
 
     def holds_numbers(self, name: str) -> bool:
         """A column is what most of it is, so that a stray word is named and does not hide the column."""

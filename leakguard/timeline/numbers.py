@@ -9,7 +9,9 @@ from leakguard.core.arrays import Array, spread
 from leakguard.timeline.cells import missing
 
 _PATTERNS = {
-    mark: rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} '\xa0]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    mark: (
+        rf"[-+−]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} '\xa0]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    ).replace(r"\d", "[0-9]")
     for mark, other in (".,", ",.")
 }
 _LIKE_A_NUMBER = re.compile(r"\W*\d[\d\s.,']*(?:[eE][-+]?\d+)?\W*")
@@ -33,7 +35,7 @@ def decimal_marks(text: Any) -> set[str]:
 
 
 def as_numbers(text: Any, mark: str) -> Any:
-    digits = text.str.replace(f"[^-+0-9eE{mark}]", "", regex=True).str.replace(",", ".")
+    digits = text.str.replace("−", "-").str.replace(f"[^-+0-9eE{mark}]", "", regex=True).str.replace(",", ".")
     return pd.to_numeric(digits.astype(object))
 
 

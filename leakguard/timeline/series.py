@@ -1,5 +1,6 @@
 """The columns that tell a panel's series apart, found where its times repeat or start again."""
 
+import unicodedata
 from itertools import combinations, islice
 
 import numpy as np
@@ -55,6 +56,19 @@ def find_groups(table: Table, clock: Clock, given: list[str], target: str | None
                 _refuse_hours(table, clock, names[-1], own)
                 return [*given, *names]
     return given
+
+
+def refuse_respelled(table: Table, groups: list[str], steps: Array) -> None:
+    """A label that is spelled in two ways would take rows out of their series."""
+    for name in (name for name in groups if table.fields[name].dtype.kind == "O"):
+        values, spellings = table.fields[name], dict[str, str]()
+        for label in pd.unique(values):
+            other = spellings.setdefault(unicodedata.normalize("NFKC", str(label)).casefold().strip(" ."), label)
+            if other != label and not np.isin(steps[values == label], steps[values == other]).any():
+                raise LeakguardError(
+                    f"{table.name}: row {(values == label).argmax() + 1} of '{name}' holds {label!a:.60}, and other "
+                    f"rows hold {other!a:.60}; spell each series in one way"
+                )
 
 
 def _keys(table: Table, taken: set[str]) -> dict[str, Array]:

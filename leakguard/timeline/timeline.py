@@ -14,7 +14,7 @@ from leakguard.timeline.clock import ranks
 from leakguard.timeline.discovery import arrange
 from leakguard.timeline.frames import Table
 from leakguard.timeline.options import TimelineOptions
-from leakguard.timeline.series import moves, series_of
+from leakguard.timeline.series import moves, refuse_respelled, series_of
 from leakguard.timeline.times import parse_times
 
 _HOUR = np.timedelta64(1, "h")
@@ -33,6 +33,8 @@ class Timeline:
         self.times = clock.times if clock else None
         self.zone = clock.zone if clock else None
         self.steps = self._folded(clock.steps) if clock else self.rows
+        if clock:
+            refuse_respelled(table, self.groups, clock.steps)
         self.count = int(self.steps.max(initial=-1)) + 1
         self.newest_first = bool(np.sign(moves(self.steps, self.series)).sum() < 0)
         # Series after series, each in time. Rows of one step follow the file's direction.

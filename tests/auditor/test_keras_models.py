@@ -367,9 +367,6 @@ def test_operations_in_an_h5_even_those_named_like_layers(command, padding, verd
     assert command("m.h5").report["verdict"] == verdict
 
 
-@pytest.mark.skipif(
-    keras.__version__.split(".")[:2] in [["3", str(n)] for n in range(10)], reason="shards came in Keras 3.10"
-)
 def test_sharded_weights(command, refused, tmp_path):
     code = (
         "import keras\nbuild = lambda: keras.Sequential([keras.Input((24, 1)), *map(keras.layers.Dense, (64, 3, 1))])"

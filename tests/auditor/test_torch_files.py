@@ -191,7 +191,8 @@ def test_a_data_loader(command, net, tmp_path):
 
 
 def test_exports_keep_their_modules_names_and_their_tokens(command):
-    torch.onnx.export(reference.build("transformer", "torch", causal=False).eval(), (torch.tensor(X[:2]),), "m.onnx")
+    model = reference.build("transformer", "torch", causal=False).eval()
+    torch.onnx.export(model, (torch.tensor(X[:2]),), "m.onnx", dynamo=True)
     assert command("m.onnx").report["findings"][0]["layer"] == "block.self_attn"
     EXPORTS["m.ts"](reference.build("next_token_model", "torch"), torch.ones(2, 8, dtype=torch.int64))
     assert command("m.ts", "--trust").report["findings"][0]["layer"] == "recurrent.layers.0"
@@ -221,7 +222,7 @@ class Bounded(nn.Module):
         self.places, self.conv = nn.Embedding(40, 1), nn.Conv1d(1, 1, 3, padding=1)
 
     def forward(self, x):
-        return self.conv((x + self.places(torch.arange(x.shape[1]))).mT).mT
+        return self.conv((x + self.places(torch.arange(x.shape[1]))).transpose(1, 2)).transpose(1, 2)
 
 
 def test_exports_are_audited_within_their_bounds(command):

@@ -115,6 +115,13 @@ def test_windows_stay_within_a_series():
     assert (report.headline, report.checked[1:]) == ("architecture clean; windows not checked", [])
 
 
+def test_a_series_spelled_in_two_ways_is_named():
+    frame = panel([{"k": k} for k in ("north", "east", "south", "west")]).reset_index(drop=True)
+    frame.loc[7, "k"] = "North"
+    with pytest.raises(LeakguardError, match="row 8 of 'k' holds 'North', and other rows hold 'north'"):
+        line(frame)
+
+
 def test_each_fault_is_named_with_its_first_row():
     frame = pd.DataFrame({"time": TIME[[0, 2, 1, 3, 3, *range(7, 30)]]})
     assert line(frame, time="time").notes() == [

@@ -1,4 +1,4 @@
-"""HDF5 files, which can point to other files and can declare arrays far larger than themselves."""
+"""Safe reading of HDF5 files, which can point to other files or declare arrays far larger than themselves."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Runs of values as hashes, which tell where windows overlap."""
+"""How windows overlap, found by hashing runs of their values."""
 
 from typing import NamedTuple
 

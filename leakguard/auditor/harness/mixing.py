@@ -1,4 +1,4 @@
-"""The batch probe: change the other samples, and this sample's output must not change."""
+"""Finds whether one window's output changes with the other windows of its batch."""
 
 from typing import NamedTuple
 

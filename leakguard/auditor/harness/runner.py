@@ -1,4 +1,4 @@
-"""A model behind its layout: whatever it takes, batches go in and come out with the batch axis first."""
+"""Calls a model in its own layout, so that batches go in and come out with the batch axis first."""
 
 import math
 from collections.abc import Callable, Iterator

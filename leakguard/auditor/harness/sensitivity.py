@@ -1,4 +1,4 @@
-"""Does the model answer the same twice, and does it answer to its inputs? Without both, silence proves nothing."""
+"""Measures whether a model gives the same output twice, and whether its inputs move it."""
 
 import numpy as np
 

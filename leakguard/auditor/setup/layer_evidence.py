@@ -1,4 +1,4 @@
-"""What a model's layers show about its outputs, where their shape and their influence could mean two things."""
+"""What a model's layers show about its outputs, where their shape and influence leave it open."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Per-step or horizon: the user's word first, then the data, then the output's length, then its influence."""
+"""Whether the outputs are per-step or a horizon: by --outputs, else the targets, their length, or their influence."""
 
 from dataclasses import dataclass, replace
 
@@ -209,11 +209,9 @@ class OutputClassifier:
             if not 2 <= (count := output.shape[axis]) <= self.steps:
                 continue
             timing = self._on_window(name, axis)
-            if not self._follows_last_steps(timing):
-                continue
-            if sample and continues(sample.inputs[self.main], sample.targets, self.steps - count):
-                continue
-            if not layer_evidence.has_head(self.runner, self.pool, timing) and not self._learned(timing):
+            if self._follows_last_steps(timing) and not (
+                sample and continues(sample.inputs[self.main], sample.targets, self.steps - count)
+            ):
                 return f"The model's {count} outputs follow the window's last {count} steps, and {_WHICH}"
         return ""
 
@@ -221,10 +219,14 @@ class OutputClassifier:
         """And reads ahead in them, by what its layers show or else by how its outputs move."""
         if len(timing.issued) < self.steps and layer_evidence.is_tail_of_sequence(self.runner, self.pool, timing):
             return not self._causal(timing)
+        if len(timing.issued) == 2 and self.runner.trace(self.pool):
+            return False  # two outputs may slide by chance, and the layers would have shown it
         return (
             slides(self.runner, self.pool, timing.inputs, timing.output, timing.axis)
             and not self._causal(timing)
             and reads_just_ahead(self._influence(timing), timing.issued)
+            and not layer_evidence.has_head(self.runner, self.pool, timing)
+            and not self._learned(timing)
         )
 
     def _without_covariates(self, kind: OutputKind, alignment: Alignment, sample: WindowSample | None) -> OutputKind:
