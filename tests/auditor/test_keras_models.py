@@ -171,8 +171,10 @@ def test_a_graph_of_any_length_computes_what_the_model_does(make):
 
 def test_batch_norm_forced_into_training_mode():
     model = functional(lambda x: layers.BatchNormalization(name="norm")(layers.GRU(3)(x), training=True))
+    X = np.random.normal(size=(4, STEPS, 2))
+    mixes = not np.allclose(model(X, training=False)[:2], model(X[:2], training=False), atol=1e-4)  # by Keras's version
     weights = model.get_weights()
-    assert [(f.name, f.layer) for f in audit(model).findings] == [("mixes-batch", "norm")]
+    assert [(f.name, f.layer) for f in audit(model).findings] == [("mixes-batch", "norm")] * mixes
     assert all(map(np.array_equal, weights, model.get_weights()))
 
 

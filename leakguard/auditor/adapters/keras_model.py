@@ -29,7 +29,7 @@ Runner = Callable[[Batch], Answer]
 _EPSILON = {"bfloat16": 2.0**-7, "float16": 2.0**-10, "float32": 2.0**-23, "float64": 2.0**-52}
 _PLAIN = re.compile(
     "Sequential|Functional|InputLayer|Dense|LSTM|GRU|SimpleRNN|Bidirectional|Conv1D|Embedding|MultiHeadAttention|Add"
-    "|Concatenate|Flatten|Activation|ReLU|(Spatial)?Dropout(1D)?|(Batch|Layer)?Normalization"
+    "|Concatenate|Activation|ReLU|(Spatial)?Dropout(1D)?|(Batch|Layer)?Normalization"
 )
 
 
