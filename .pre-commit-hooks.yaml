@@ -1,9 +1,9 @@
 - id: leakguard
   name: leakguard
-  description: Find code that lets the future into a forecast, in scripts and notebooks. Installs no framework.
+  description: Find code that lets the future into a forecast, in scripts, notebooks and configs. Installs no framework.
   entry: leakguard check
   language: python
-  types_or: [python, jupyter]
+  types_or: [python, jupyter, yaml, json, toml]
   require_serial: true # one process sees all the files, so a finding that spans two is reported once
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   minimum_pre_commit_version: "3.2.0"

@@ -22,11 +22,11 @@ layer = keras.layers.LSTM(32)
 
 from collections.abc import Iterator
 
-from leakguard.lint.model.program import Program
+from leakguard.lint.analysis.program import Program
 from leakguard.lint.rule import Hit, Rule
 
 RULE = Rule(
-    "LG001", "unused-ignore", "warning", "remove it, or write `# leakguard: ignore[CODE] the reason`", (), scope="any"
+    "LG001", "unused-ignore", "warning", "remove it, or write `# leakguard: ignore[CODE] the reason`", scope="any"
 )
 
 

@@ -35,14 +35,13 @@ size cannot be made to follow, there is no fix.
 
 from collections.abc import Iterator
 
-from leakguard.lint.model.directions import BIDIRECTIONAL, bidirectional
-from leakguard.lint.model.one_way import one_way
-from leakguard.lint.model.program import Program
+from leakguard.lint.analysis.directions import bidirectional
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.fixes.one_way import one_way
 from leakguard.lint.rule import Hit, Rule
 
 HELP = "use a forward-only layer, then retrain"
-TRIGGERS = BIDIRECTIONAL
-RULE = Rule("LG101", "bidirectional-per-step", "error", HELP, TRIGGERS, scope="model", family="LG10x", insists=True)
+RULE = Rule("LG101", "bidirectional-per-step", "error", HELP, scope="model", family="LG10x", insists=True)
 
 
 def check(program: Program) -> Iterator[Hit]:

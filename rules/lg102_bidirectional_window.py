@@ -43,22 +43,16 @@ class Forecaster(nn.Module):
 
 from collections.abc import Iterator
 
-from leakguard.lint.model.directions import (
-    BIDIRECTIONAL,
-    REVERSED,
-    bidirectional,
-    reversed_by_hand,
-)
-from leakguard.lint.model.one_way import one_way
-from leakguard.lint.model.program import Program
+from leakguard.lint.analysis.directions import bidirectional, reversed_by_hand
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.fixes.one_way import one_way
 from leakguard.lint.rule import Hit, Rule
 
 HELP = (
     "confirm with `leakguard audit MODEL --data windows.npz`, then allow it with"
     " `# leakguard: ignore[LG102] the reason`; or use a forward-only layer and retrain"
 )
-TRIGGERS = BIDIRECTIONAL + REVERSED
-RULE = Rule("LG102", "bidirectional-window", "warning", HELP, TRIGGERS, scope="model", family="LG10x", insists=True)
+RULE = Rule("LG102", "bidirectional-window", "warning", HELP, scope="model", family="LG10x", insists=True)
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -29,13 +29,12 @@ forecaster = keras.Model(load, layers.Dense(1)(ahead))
 
 from collections.abc import Iterator
 
-from leakguard.lint.model.directions import REVERSED, reversed_by_hand
-from leakguard.lint.model.program import Program
+from leakguard.lint.analysis.directions import reversed_by_hand
+from leakguard.lint.analysis.program import Program
 from leakguard.lint.rule import Hit, Rule
 
 HELP = "remove the backward pass, then retrain"
-TRIGGERS = REVERSED
-RULE = Rule("LG103", "reversed-recurrence", "error", HELP, TRIGGERS, scope="model", family="LG10x")
+RULE = Rule("LG103", "reversed-recurrence", "error", HELP, scope="model", family="LG10x")
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -35,12 +35,12 @@ forecaster = keras.Sequential([
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import constants
-from leakguard.lint.model import layers as facts
-from leakguard.lint.model.heads import forecasts_each_step
-from leakguard.lint.model.lookahead import lookahead
-from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Change, Hit, Rule, Sign
+from leakguard.lint.analysis.heads import forecasts_each_step
+from leakguard.lint.analysis.lookahead import lookahead
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.interpreter.values import constants
+from leakguard.lint.libraries import layers as facts
+from leakguard.lint.rule import Change, Hit, Rule
 
 LAYERS = tuple(
     dict.fromkeys((*facts.KERAS_CONVOLUTION, *facts.KERAS_POOLING, *facts.TORCH_CONVOLUTION, *facts.TORCH_POOLING))
@@ -48,8 +48,7 @@ LAYERS = tuple(
 HELP = (
     'pad on the left only (`padding="causal"` in Keras, `F.pad(x, (dilation * (k - 1), 0))` in PyTorch), then retrain'
 )
-TRIGGERS = [[Sign(" ".join(LAYERS))]]
-RULE = Rule("LG104", "noncausal-convolution", "error", HELP, TRIGGERS, scope="model")
+RULE = Rule("LG104", "noncausal-convolution", "error", HELP, scope="model")
 
 
 def check(program: Program) -> Iterator[Hit]:
@@ -65,4 +64,5 @@ def check(program: Program) -> Iterator[Hit]:
                 "this kernel is padded on both sides, so the output at each step reads later steps",
                 head.story,
                 fix,
+                forecasts=head.predicts_next,
             )

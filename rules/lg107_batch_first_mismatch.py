@@ -39,12 +39,12 @@ class Forecaster(nn.Module):
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import Value, constant, members, reach
-from leakguard.lint.model import layers as facts
-from leakguard.lint.model.keys import is_everything
-from leakguard.lint.model.layers import Use
-from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Hit, Rule, Sign
+from leakguard.lint.analysis.keys import is_everything
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.interpreter.values import Value, constant, members, reach
+from leakguard.lint.libraries import layers as facts
+from leakguard.lint.libraries.layers import Use
+from leakguard.lint.rule import Hit, Rule
 from leakguard.lint.tables import listed
 
 LAYERS = (*facts.TORCH_RECURRENT, *facts.TORCH_ATTENTION)
@@ -53,8 +53,7 @@ REARRANGES = listed(
     movedim einsum"""
 )
 HELP = "pass `batch_first=True`, or transpose the input to (time, batch, features), then retrain"
-TRIGGERS = [[Sign(" ".join(LAYERS))]]
-RULE = Rule("LG107", "batch-first-mismatch", "error", HELP, TRIGGERS, scope="model")
+RULE = Rule("LG107", "batch-first-mismatch", "error", HELP, scope="model")
 
 
 def check(program: Program) -> Iterator[Hit]:
@@ -65,6 +64,10 @@ def check(program: Program) -> Iterator[Hit]:
             )
             message = "this layer expects (time, batch, features) but gets the batch first, so it runs across samples"
             yield Hit(layer or use.layer, message, [(use.result, "applied here"), sign])
+
+
+def _drops_the_batch(value: Value) -> bool:
+    return value.is_call("squeeze") and constant(value.option(0, "dim"), 0) == 0
 
 
 def _sign(program: Program, use: Use) -> tuple[Value, str] | None:
@@ -95,7 +98,7 @@ def _sign(program: Program, use: Use) -> tuple[Value, str] | None:
             if value.op == "call" or value.name == "unpacked"
             else []
         )
-        return [each for each in given if each is not None] if plain(value) else []
+        return [each for each in given if each is not None] if plain(value) and not _drops_the_batch(value) else []
 
     for value in reach(filter(None, (use.input,)), back):
         if value.op == "batch" and "collate_fn" not in value.args[0].kwargs:

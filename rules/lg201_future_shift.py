@@ -1,7 +1,8 @@
 """A value from a later row among the features.
 
 `shift(-1)` is how a label is made, and is then no leak. The same value as a feature hands the model its answer. So do
-a negative `diff`, `pct_change` or `roll`, a forward-looking window, and a label column that is left among the features.
+a negative `diff`, `pct_change` or `roll`, a forward-looking window, a window over reversed rows or across the end of a
+series, and a label column that is left among the features. Leads and lags add up: a lead that is lagged back is fine.
 Rows sorted newest first, and calendar columns, which are known ahead, are not reported.
 
 Bad:
@@ -31,66 +32,28 @@ forecaster = Ridge().fit(load[["mw", "change"]], load["target"])
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import Value, reach
-from leakguard.lint.model.arithmetic import add, least, linear, sign, steps
-from leakguard.lint.model.destinations import feature_destination, is_reversed, newest_first
-from leakguard.lint.model.keys import parts_of
-from leakguard.lint.model.lineage import sources
-from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Hit, Rule, Sign
+from leakguard.lint.analysis.ahead import lookaheads
+from leakguard.lint.analysis.destinations import feature_destination
+from leakguard.lint.analysis.keys import parts_of
+from leakguard.lint.analysis.lineage import sources
+from leakguard.lint.analysis.order import newest_first
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.interpreter.arithmetic import add, linear, steps
+from leakguard.lint.interpreter.values import Value, reach
+from leakguard.lint.rule import Hit, Rule
 
-SHIFTS = ("shift", "diff", "pct_change", "roll")
-RUNNING = ("rolling", "expanding", "ewm", "cumsum", "cummax", "cummin", "cumprod")
+AHEAD = "this takes values from later rows, and they end up among the features"
+CROSSES = "this window runs on from one series into the next, whose first rows get the last rows of the one before"
 HELP = "features may use only the present and earlier rows; if this is the label, drop it from the features"
-TRIGGERS = [
-    [Sign(" ".join(SHIFTS), r"(?<!torch\.roll)(?<!np\.diff)\((?!\s*(?:\w+=)?\d*\s*\))")],
-    [Sign(" ".join(RUNNING), near=r"::\s*-1|FixedForward")],
-    [Sign("loc at", r"\[\s*\w+\s*\+\s*\d")],
-]
-RULE = Rule("LG201", "future-shift", "error", HELP, TRIGGERS)
+RULE = Rule("LG201", "future-shift", "error", HELP)
 
 
 def check(program: Program) -> Iterator[Hit]:
-    found = [call for call in program.calls(*SHIFTS) if _reads_ahead(call) and not _shifted_back(call)]
-    found += [call for call in program.calls(*RUNNING) if call.subject and is_reversed(call.subject)]
-    found += [
-        call
-        for call in program.calls("rolling")
-        if (size := call.arg(0, "window")) and size.is_call("FixedForwardWindowIndexer")
-    ]
-    found += [read for value in program.values if value.op == "store" for read in _later_rows(value)]
-    for call in found:
-        if not newest_first(call) and (where := feature_destination(program, call)):
-            yield Hit(call, "this takes values from later rows, and they end up among the features", [where])
-
-
-def _amount(call: Value) -> Value | None:
-    return call.option(0, "periods", "shift", "n")
-
-
-def _reads_ahead(call: Value) -> bool:
-    along_rows = call.name != "roll" or call.lib == "numpy"
-    return along_rows and sign(_amount(call)) == -1 and call.lib != "torch" and not _is_across(call)
-
-
-def _is_across(call: Value) -> bool:
-    axis = call.kwargs.get("axis")
-    return axis is not None and axis.data not in (0, "index")
-
-
-def _shifted_back(call: Value) -> bool:
-    """Whether every use of the value first moves it back at least as far."""
-
-    def undoes(user: Value) -> bool:
-        total = (
-            add(linear(_amount(user) or user), linear(_amount(call) or call))
-            if _amount(user)
-            else add({1: 1}, linear(_amount(call) or call))
-        )
-        return user.is_call("shift") and (least(total) is not None and (least(total) or 0) >= 0)
-
-    chain = list(reach((call,), lambda v: () if undoes(v) or len(v.users) != 1 else v.users))
-    return undoes(chain[-1])
+    for call, effect, where in lookaheads(program, "shift"):
+        yield Hit(call, CROSSES if effect.name else AHEAD, [where])
+    for read in (read for value in program.values if value.op == "store" for read in _later_rows(value)):
+        if not newest_first(read) and (end := feature_destination(program, read)):
+            yield Hit(read, AHEAD, [end])
 
 
 def _later_rows(store: Value) -> Iterator[Value]:

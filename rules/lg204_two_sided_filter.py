@@ -30,17 +30,15 @@ forecaster = Ridge().fit(load[["trend"]], load["mw"].shift(-1))
 
 from collections.abc import Iterator
 
-from leakguard.lint.model.destinations import destination
-from leakguard.lint.model.filters import WORDS, two_sided
-from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Hit, Rule, Sign
+from leakguard.lint.analysis.ahead import lookaheads
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.rule import Hit, Rule
 
 HELP = "use a one-sided filter (`ewm`, `lfilter`), or run it inside each past window, then retrain"
-TRIGGERS = [[Sign(WORDS)]]
-RULE = Rule("LG204", "two-sided-filter", "error", HELP, TRIGGERS)
+RULE = Rule("LG204", "two-sided-filter", "error", HELP)
 
 
 def check(program: Program) -> Iterator[Hit]:
-    for call, name in two_sided(program):
-        if where := destination(program, call):
-            yield Hit(call, f"`{name}` runs over the whole series, so each row's result depends on later rows", [where])
+    for call, effect, where in lookaheads(program, "filter"):
+        name = effect.name or call.name
+        yield Hit(call, f"`{name}` runs over the whole series, so each row's result depends on later rows", [where])

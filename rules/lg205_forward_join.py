@@ -32,18 +32,18 @@ forecaster = Ridge().fit(load[["peak"]], load["mw"].shift(-1))
 import re
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import Value, constant, constants, members, reach
-from leakguard.lint.model.destinations import Destination, destination, feature_destination
-from leakguard.lint.model.lineage import columns_read, sources
-from leakguard.lint.model.program import Program
-from leakguard.lint.model.words import AHEAD, LABELS, says
-from leakguard.lint.rule import Hit, Rule, Sign
+from leakguard.lint.analysis.destinations import Destination, destination, feature_destination, is_known_ahead
+from leakguard.lint.analysis.lineage import columns_read, sources
+from leakguard.lint.analysis.periods import grouping, is_period, joined_back
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.analysis.words import AHEAD, LABELS, says
+from leakguard.lint.interpreter.values import Value, constant, constants, reach
+from leakguard.lint.rule import Hit, Rule
 
 ASOF = {"merge_asof": "direction", "join_asof": "strategy"}
 SUMMARIES = ("mean", "sum", "max", "min", "last", "median", "std", "ohlc", "agg", "aggregate")
 HELP = "join backward, and shift a coarse bar by one so that it is used only once it has closed"
-TRIGGERS = [[Sign(" ".join(ASOF))], [Sign("resample", r"\(")], [Sign("groupby", near=r"transform\(")]]
-RULE = Rule("LG205", "forward-join", "error", HELP, TRIGGERS)
+RULE = Rule("LG205", "forward-join", "error", HELP)
 
 
 def check(program: Program) -> Iterator[Hit]:
@@ -60,18 +60,19 @@ def check(program: Program) -> Iterator[Hit]:
         ):
             story = [(bars, "each bar is labelled by its start here"), where]
             yield Hit(join, "this joins each bar to rows from before the bar closed", story)
-    for call in program.calls("transform"):
-        if (
-            constant(call.arg(0)) in SUMMARIES
-            and _grouped_by_period(call)
-            and (where := feature_destination(program, call))
-        ):
+    for call in program.calls("transform", "mapped", *SUMMARIES):
+        if _spreads_a_period(call) and (where := feature_destination(program, call)):
+            yield Hit(call, "this gives each row a statistic of its whole period, later rows included", [where])
+    for call in program.calls("over"):
+        if _over_a_period(call) and (where := feature_destination(program, call)):
             yield Hit(call, "this gives each row a statistic of its whole period, later rows included", [where])
 
 
 def _destination(program: Program, join: Value, brought: Value | None) -> Destination | None:
     """A label may be joined from ahead."""
     if brought is not None and says((*brought.names[:1], *columns_read(brought)), LABELS | AHEAD):
+        return None
+    if brought is not None and is_known_ahead(program, brought):
         return None
     return feature_destination(program, join) if join.name == "reindex" else destination(program, join)
 
@@ -88,10 +89,14 @@ def _before(value: Value) -> list[Value]:
 def _bars_by_opening_time(table: Value | None) -> Value | None:
     chain = list(reach(filter(None, (table,)), _before))
     bars = chain[-1] if chain else None
-    if bars is None or not bars.is_call("resample") or not any(each.is_call(*SUMMARIES) for each in chain):
+    if (
+        bars is None
+        or not bars.is_call("resample")
+        or not any(each.is_call(*SUMMARIES) and not _is_opening_value(each) for each in chain)
+    ):
         return None
     by_its_end = re.fullmatch(r"\d*(W(-\w+)?|B?[MQYA]E?)", str(constant(bars.arg(0, "rule"))))
-    return None if by_its_end or constant(bars.kwargs.get("label")) == "right" else bars
+    return None if constant(bars.kwargs.get("label"), "right" if by_its_end else "left") == "right" else bars
 
 
 def _is_finer(join: Value, bars: Value) -> bool:
@@ -102,13 +107,22 @@ def _is_finer(join: Value, bars: Value) -> bool:
     return same_table and not any(each.is_call("resample", "groupby", "date_range") for each in rows)
 
 
-def _grouped_by_period(call: Value) -> bool:
-    group = next(
-        (each for each in reach((call,), lambda v: sources(v)[:1]) if each.is_call("groupby", "resample")), None
-    )
-    if group is None or group.name == "resample":
-        return group is not None
-    return any(
-        key.name in ("date", "floor", "normalize", "to_period") or (key.is_call("Grouper") and "freq" in key.kwargs)
-        for key in members(group.arg(0, "by"))
-    )
+def _spreads_a_period(call: Value) -> bool:
+    """By `transform`, or by merging or mapping the statistic back onto the rows."""
+    if call.name == "mapped":
+        call = call.subject if call.subject is not None and call.subject.is_call(*SUMMARIES) else call
+        if call.base is None or call.base.name != "transform":
+            return False
+    if (group := grouping(call)) is None or not is_period(group) or _is_opening_value(call):
+        return False
+    if call.name == "transform" or (call.base is not None and call.base.name == "transform"):
+        return call.name != "transform" or constant(call.arg(0)) in SUMMARIES
+    return group.name != "resample" and bool(joined_back(call, group))
+
+
+def _over_a_period(call: Value) -> bool:
+    return call.base is not None and call.base.is_call(*SUMMARIES) and is_period(call)
+
+
+def _is_opening_value(summary: Value) -> bool:
+    return "first" in constants(summary.arg(0))

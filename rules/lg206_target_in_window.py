@@ -33,25 +33,17 @@ def forecast_windows(series, width):
 
 from collections.abc import Iterator
 
-from leakguard.lint.model.program import Program
-from leakguard.lint.model.same_row import INCLUDES_ITS_ROW, own_targets
-from leakguard.lint.model.windows import GENERATORS, LABEL_SIGN, MOVING_SLICE, is_label, same_series
-from leakguard.lint.rule import Hit, Rule, Sign
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.analysis.same_row import own_targets
+from leakguard.lint.analysis.windows import is_label, same_series
+from leakguard.lint.rule import Hit, Rule
 
 HELP = "take each target from after its inputs: move the label index on, or `shift(1)` before the rolling window"
-TRIGGERS = [
-    [Sign(" ".join((*GENERATORS, "sliding_window_view")))],
-    [Sign("rolling expanding ewm", r"\("), Sign("shift", r"\("), Sign("*lag*", common=True)],
-    [Sign(" ".join((*INCLUDES_ITS_ROW, "shift")), r"(?<!np\.cumsum)(?<!np\.diff)\("), Sign("fit", r"\(")],
-    [Sign("fit", r"\(\w+\[")],
-    [Sign("__getitem__ for while", near=MOVING_SLICE), LABEL_SIGN],
-]
-RULE = Rule("LG206", "target-in-window", "error", HELP, TRIGGERS)
+RULE = Rule("LG206", "target-in-window", "error", HELP)
 
 
 def check(program: Program) -> Iterator[Hit]:
     for window in program.windows:
         if window.kind == "inside" and is_label(window) and same_series(window):
             yield Hit(window.targets, "this target lies inside its own input window", [(window.inputs, "the inputs")])
-    if not program.windows:
-        yield from own_targets(program)
+    yield from own_targets(program)

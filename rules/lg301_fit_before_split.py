@@ -27,36 +27,44 @@ train, test = scaler.transform(load[:8000]), scaler.transform(load[8000:])
 ```
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from leakguard.lint.flow.values import Value, reach
-from leakguard.lint.model import statistics
-from leakguard.lint.model.destinations import inside_a_window, inside_an_estimator, is_known_ahead
-from leakguard.lint.model.estimators import is_model_call
-from leakguard.lint.model.fate import fate
-from leakguard.lint.model.lineage import STATISTICS, columns_read, lineage
-from leakguard.lint.model.program import Program
-from leakguard.lint.model.splits import SPLITS, named_parts, parts_behind, row_cut, split_at
-from leakguard.lint.model.statistics import Fitted
-from leakguard.lint.model.windows import is_window
+from leakguard.lint.analysis import statistics
+from leakguard.lint.analysis.destinations import inside_a_window, inside_an_estimator, is_known_ahead
+from leakguard.lint.analysis.estimators import is_model_call
+from leakguard.lint.analysis.lineage import STATISTICS, columns_read, lineage
+from leakguard.lint.analysis.periods import grouping
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.analysis.splits import named_parts, parts_behind, row_cut, split_at
+from leakguard.lint.analysis.statistics import Fitted
+from leakguard.lint.analysis.uses import uses_of
+from leakguard.lint.analysis.windows import is_window
+from leakguard.lint.interpreter.values import Value, reach
 from leakguard.lint.rule import Hit, Rule
 
 HELP = "split first, fit on the training rows alone, and apply that to the rest"
-TRIGGERS = [[*signs, split] for signs in statistics.TRIGGERS for split in SPLITS]
-RULE = Rule("LG301", "fit-before-split", "warning", HELP, TRIGGERS)
+RULE = Rule("LG301", "fit-before-split", "warning", HELP)
 
 
 def check(program: Program) -> Iterator[Hit]:
-    return statistics.together((found, hit) for found in statistics.fitted(program) if (hit := _judged(found)))
+    found = (each for each in statistics.fitted(program) if not is_known_ahead(program, each.data))
+    return statistics.together((each, hit) for each in found if (hit := _judged(each)))
 
 
 def _judged(found: Fitted) -> Hit | None:
     per_row = statistics.axis_of(found.at) in (1, -1, "columns")
-    if per_row or inside_a_window(found.data) or inside_an_estimator(found.at) or is_known_ahead(found.data):
+    if per_row or inside_a_window(found.data) or inside_an_estimator(found.at):
         return None
     parts = parts_behind(found.data)
+    if found.at.op == "call" and found.applied == [found.data] and not parts:  # columns chosen on the whole table
+        cut = next((each for table in lineage(found.data) for each in table.users if split_at(each)), None)
+        return (
+            Hit(found.at, f"{found.what} over all rows, the held-out ones included", [(cut, "split here")])
+            if cut
+            else None
+        )
     if parts & {"train", "train file"} and parts & {"test", "validation"}:
-        if _is_joined(found.data) and any(fate(each).feature for each in found.applied):
+        if _is_joined(found.data) and any(uses_of(each).feature for each in found.applied):
             return Hit(found.at, f"{found.what} over training and held-out rows together")
     elif parts == {"test"} and (found.at.is_call("fit", "fit_transform") or any(map(_is_scaled_input, found.applied))):
         return Hit(found.at, f"{found.what} on the test period, so each test row is scaled by later ones")
@@ -67,11 +75,12 @@ def _judged(found: Fitted) -> Hit | None:
 
 def _is_scaled_input(data: Value) -> bool:
     same_line = reach((data,), lambda value: () if value.names else value.users)
-    return data.op == "binop" and not any(each.is_call(*STATISTICS) for each in same_line) and _is_fed(data)
+    is_used = _is_fed(data) or any(map(is_window, uses_of(data).reached))
+    return data.op == "binop" and not any(each.is_call(*STATISTICS) for each in same_line) and is_used
 
 
 def _is_fed(data: Value) -> bool:
-    feature = fate(data).feature
+    feature = uses_of(data).feature
     return feature is not None and (feature.value.op == "input" or is_model_call(feature.value))
 
 
@@ -79,6 +88,15 @@ def _is_joined(data: Value) -> bool:
     """Training and test rows that meet only as two calls' arguments, or two branches, are never together."""
     joins = ("concat", "concatenate", "vstack", "append", "cat", "r_", "max", "min")
     return data.op == "list" or any(each.name in joins for each in lineage(data))
+
+
+def _beside_a_part(scaled: Iterable[Value]) -> Iterator[tuple[Value, str]]:
+    """darts lines covariates up by date, so they are never cut."""
+    fits = ((user, value) for value in scaled for user in value.users if user.is_call("fit") and user.args)
+    for fit, value in fits:
+        is_covariate = any(given is value and word.endswith("covariates") for word, given in fit.kwargs.items())
+        if is_covariate and parts_behind(fit.args[0]) == {"train"}:
+            yield fit, "used here beside the training part alone"
 
 
 def _splits(found: Fitted, training_file: bool) -> Iterator[tuple[Value, str]]:
@@ -89,16 +107,19 @@ def _splits(found: Fitted, training_file: bool) -> Iterator[tuple[Value, str]]:
             continue
         if any(row_cut(each) for each in whole if each not in above):
             continue  # taken from some of the rows, and applied to more
-        ends = fate(applied)
+        ends = uses_of(applied)
         splits = [split for value in ends.reached for each in (value, *value.users) if (split := split_at(each))]
         if not training_file and (by_name := named_parts(ends.reached)):
             splits.append(by_name)
+        if grouping(found.at):  # groups that stay whole in their folds
+            splits = [split for split in splits if "Group" not in (split.at.base or split.at).name]
         if training_file:  # holding out a part of it for validation alone is no test
             splits = [split for split in splits if "test" in split.roles or split.at.is_call("train_test_split")]
         yield from ((split.at, "split here, afterwards") for split in splits if split.roles or ends.feature)
         for value in above:  # fitted on the whole, and applied to a part
             if value not in whole and (split := split_at(value)) and split.roles and whole & set(lineage(value)):
                 yield split.at, "split here"
+        yield from _beside_a_part(ends.reached)
         stored = applied.is_call("fit_transform") or any(v.op == "store" or is_window(v) for v in ends.reached)
         by_group = any(value.op == "item" and value.name for value in whole)
         stored &= applied.op != "binop" or columns_read(applied) == columns_read(found.data)  # not a ratio of scores

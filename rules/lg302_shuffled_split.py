@@ -28,21 +28,25 @@ def split_for_forecasting(X, y):
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import Value, constant, descendants, options, switched_on
-from leakguard.lint.model.program import Program
-from leakguard.lint.model.shuffles import SHUFFLE_SIGN, SHUFFLES, split_after
-from leakguard.lint.model.splits import SCORERS, SPLITS, is_by_entity, parts_behind
-from leakguard.lint.rule import Change, Hit, Rule, Sign
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.analysis.shuffles import SHUFFLES, split_after
+from leakguard.lint.analysis.splits import SCORERS, is_by_entity, parts_behind
+from leakguard.lint.interpreter.values import Value, constant, descendants, options, switched_on
+from leakguard.lint.rule import Change, Hit, Rule
 from leakguard.lint.tables import listed
 
 FOLDS = listed("KFold StratifiedKFold ShuffleSplit StratifiedShuffleSplit RepeatedKFold RepeatedStratifiedKFold")
-SEARCHES = (*SCORERS, "GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "BayesSearchCV")
+SEARCHES = (
+    *SCORERS,
+    "learning_curve",
+    "validation_curve",
+    "GridSearchCV",
+    "RandomizedSearchCV",
+    "HalvingGridSearchCV",
+    "BayesSearchCV",
+)
 HELP = "split in time: `shuffle=False`, a cut at a date, or `TimeSeriesSplit`"
-TRIGGERS = [
-    [Sign(" ".join(("train_test_split", "random_split", *FOLDS, *SEARCHES)))],
-    *([SHUFFLE_SIGN, split] for split in SPLITS),
-]
-RULE = Rule("LG302", "shuffled-split", "error", HELP, TRIGGERS)
+RULE = Rule("LG302", "shuffled-split", "error", HELP)
 MIXES = "so the model trains on rows that come after those it is tested on"
 
 
@@ -55,19 +59,19 @@ def check(program: Program) -> Iterator[Hit]:
             fix = [] if stratifies else [Change(call, "argument", ("shuffle", "False"))]
             message = f"`train_test_split` shuffles{' by default' * (flag is None)}, {MIXES}"
             yield Hit(call, message, fix=fix, switch=switched_on(flag))
-    for call in program.calls("random_split"):
-        if call.lib == "torch" and _of_steps(call.subject):
-            yield Hit(call, f"`random_split` draws rows at random, {MIXES}")
+    for call in program.calls("random_split", "randomSplit"):
+        if (call.lib == "torch" or call.name == "randomSplit") and _of_steps(call.subject):
+            yield Hit(call, f"`{call.name}` draws rows at random, {MIXES}")
     for call in program.calls(*FOLDS):
         split = [
             user.subject if user.base is None else user.arg(0, "X") for user in call.users if user.is_call("split")
         ]
         if call.lib == "sklearn" and _is_used(call) and all(map(_of_steps, split)):
             yield Hit(call, f"`{call.name}` ignores time, {MIXES}")
-    for call in program.calls(*SEARCHES):
+    for call in (each for each in program.values if each.name in SEARCHES or "cv" in each.kwargs):
         folds = call.kwargs.get("cv")
         plain = "**" not in call.kwargs if folds is None else all(option.op == "const" for option in options(folds))
-        if call.lib in ("sklearn", "skopt") and plain:
+        if call.op == "call" and call.lib in ("sklearn", "skopt") and plain and constant(folds) != "prefit":
             yield Hit(call, f"`{call.name}` uses plain K-fold here, {MIXES}")
     for call in program.calls(*SHUFFLES):
         if (cut := split_after(call)) and _of_steps(call.subject) and not (call.subject and parts_behind(call.subject)):

@@ -26,18 +26,16 @@ def forecast_sample(series, i, history, horizon):
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import Value, reach
-from leakguard.lint.model import statistics
-from leakguard.lint.model.keys import parts_of
-from leakguard.lint.model.lineage import lineage, sources
-from leakguard.lint.model.program import Program
-from leakguard.lint.model.windows import LABEL_SIGN, MOVING_SLICE, Window, in_one_sample, is_window
-from leakguard.lint.rule import Hit, Rule, Sign
+from leakguard.lint.analysis import statistics
+from leakguard.lint.analysis.keys import parts_of
+from leakguard.lint.analysis.lineage import lineage, sources
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.analysis.windows import Window, in_one_sample, is_window
+from leakguard.lint.interpreter.values import Value, reach
+from leakguard.lint.rule import Hit, Rule
 
 HELP = "take the statistics from the history alone, and apply them to both parts"
-CUTS_A_WINDOW = Sign("*window* *seq* *sample* range __getitem__", near=rf"{MOVING_SLICE}|\[\s*:\s*,\s*:\s*[-\w]")
-TRIGGERS = [[*signs, LABEL_SIGN, CUTS_A_WINDOW] for signs in statistics.TRIGGERS]
-RULE = Rule("LG303", "window-scaled-with-horizon", "error", HELP, TRIGGERS)
+RULE = Rule("LG303", "window-scaled-with-horizon", "error", HELP)
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -1,4 +1,4 @@
-"""The test period decides when training stops, or which checkpoint is kept.
+"""The test period decides when training stops, or which checkpoint or settings are kept.
 
 The model that is kept is the one that happened to fit the test period best, so the test score is no longer a score on
 unseen data. Watching a test loss without acting on it is not reported.
@@ -27,37 +27,52 @@ def train_forecaster(model, X_train, y_train, X_test, y_test):
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
-from leakguard.lint.flow.values import Value, constant, members, options, reach
-from leakguard.lint.model.estimators import FITS
-from leakguard.lint.model.program import Program
-from leakguard.lint.model.splits import parts_behind, scored_on
-from leakguard.lint.model.words import SCORES, TEST, VALIDATION, says
-from leakguard.lint.rule import Hit, Rule, Sign
+from leakguard.lint.analysis.estimators import FITS, WATCHED, WRAPS_DATA, is_metric
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.analysis.rows import rows_of
+from leakguard.lint.analysis.scores import scores
+from leakguard.lint.analysis.splits import parts_behind, scored_on
+from leakguard.lint.analysis.words import SCORES, TEST, VALIDATION, says
+from leakguard.lint.interpreter.values import Value, constant, members, options, reach
+from leakguard.lint.rule import Hit, Rule
 
 HELP = "stop and select on a validation period that ends before the test period starts"
-SELECTS = "EarlyStopping ModelCheckpoint early_stopping early_stopping_rounds save state_dict"
+COMPARISONS = ("Lt", "LtE", "Gt", "GtE")
 STOPS = frozenset(("stop", "stopping", "stopper", "earlystopping", "checkpoint"))
-TRIGGERS = [
-    [
-        Sign(SELECTS),
-        Sign("*test* te *_te tst *_tst *holdout* oos *_oos *测试*"),
-        Sign("fit train *epoch* *loss*", common=True),
-    ]
-]
-RULE = Rule("LG304", "test-selects-model", "warning", HELP, TRIGGERS)
+RULE = Rule("LG304", "test-selects-model", "warning", HELP)
 
 
 def check(program: Program) -> Iterator[Hit]:
     for fit in program.calls(*FITS, "train"):
         trainer = any(each.name == "Trainer" for each in options(fit.base))
-        watched = fit.arg(2 if trainer else None, "validation_data", "eval_set", "valid_sets", "val_dataloaders")
-        if watched is not None and (selector := _selector(fit)) and _is_test(_last(watched)):
+        watched = fit.arg(2 if trainer else None, *WATCHED)
+        if watched is not None and (selector := _selector(fit)) and _is_test(program, _last(watched)):
             yield Hit(
                 fit,
                 "the test data decides when this training stops, or which weights are kept",
                 [(selector, "selected here")],
             )
+    kept = list(_checkpoints(program))
+    yield from kept
+    told = {value for hit in kept for value, _ in hit.related}
+    for test in program.values:
+        if test.op == "binop" and test not in told and (score := _kept_as_best(test)) and scored_on(score) == {"test"}:
+            yield Hit(test, "the test score decides which model or settings are kept", [(score, "scored here")])
+
+
+def _kept_as_best(test: Value) -> Value | None:
+    """The score in `if score < best: best = score`, where a metric is taken of several models."""
+    if test.name in COMPARISONS and len(test.args) == 2:
+        for score, best in (test.args, test.args[::-1]):
+            near = islice(reach((score,), lambda value: value.inputs), 8)
+            if best.names and best.names[0] in score.names[1:] and any(map(is_metric, near)):
+                return score
+    return None
+
+
+def _checkpoints(program: Program) -> Iterator[Hit]:
     for save in program.calls("save", "state_dict"):
         holders = reach(save.users, lambda value: value.users if value.op == "dict" else ())
         if (save.lib != "torch" and save.name == "save") or any(each.is_call("save") for each in holders):
@@ -80,13 +95,17 @@ def _stopper(save: Value) -> Value | None:
 
 def _last(watched: Value) -> Value:
     """The inputs of the last evaluation set, which is the one that stops training."""
-    if watched.op == "list" and watched.args and watched.args[-1].op == "list":
+    if watched.op == "list" and watched.args and (watched.args[-1].op == "list" or watched.args[-1].name in WRAPS_DATA):
         watched = watched.args[-1]
     return watched.args[0] if watched.op == "list" and watched.args else watched
 
 
-def _is_test(data: Value) -> bool:
-    return parts_behind(data) == {"test"} and not says(data.names[:1], VALIDATION)
+def _is_test(program: Program, data: Value) -> bool:
+    """By the part that its rows come from, or as the same rows as those that are scored as the test."""
+    if parts_behind(data) == {"test"} and (data.op == "call" or not says(data.names[:1], VALIDATION)):
+        return True
+    tests = (score.inputs for score in scores(program) if says(score.inputs.names, TEST))
+    return any(rows_of(each) == rows_of(data) and rows_of(data).cuts for each in tests)
 
 
 def _selector(fit: Value) -> Value | None:
@@ -97,7 +116,8 @@ def _selector(fit: Value) -> Value | None:
     lists = [option for call in filter(None, (fit, *built)) for option in options(call.kwargs.get("callbacks"))]
     for callback in (each for option in lists for each in members(option)):
         stops = callback.is_call("EarlyStopping", "early_stopping")
-        keeps = callback.is_call("ModelCheckpoint") and constant(callback.kwargs.get("save_best_only"))
+        by_monitor = "lightning" in callback.lib and "monitor" in callback.kwargs
+        keeps = callback.is_call("ModelCheckpoint") and (constant(callback.kwargs.get("save_best_only")) or by_monitor)
         if (stops or keeps) and str(constant(callback.arg(0 if stops else 1, "monitor"), "val")).startswith(
             ("val", *"123456789")
         ):
@@ -108,7 +128,7 @@ def _selector(fit: Value) -> Value | None:
 def _test_score(condition: Value) -> Value | None:
     """A comparison, as in `test_loss < best`."""
     for each in reach((condition,), lambda value: value.args if value.name == "And" or value.op == "phi" else ()):
-        if each.name not in ("Lt", "LtE", "Gt", "GtE"):
+        if each.name not in COMPARISONS:
             continue
         names = [name for side in each.args for name in side.names]
         by_name = says(names, TEST) and not says(names, VALIDATION)

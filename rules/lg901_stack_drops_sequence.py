@@ -21,16 +21,13 @@ model = Sequential([layers.LSTM(64, return_sequences=True), layers.LSTM(32), lay
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import constant
-from leakguard.lint.model import layers as facts
-from leakguard.lint.model.program import Program
-from leakguard.lint.model.stacks import WORDS, stacked
-from leakguard.lint.rule import Hit, Rule, Sign
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.analysis.stacks import stacked
+from leakguard.lint.interpreter.values import constant
+from leakguard.lint.libraries import layers as facts
+from leakguard.lint.rule import Hit, Rule
 
-TRIGGERS = [[Sign(WORDS)]]
-RULE = Rule(
-    "LG901", "stack-drops-sequence", "error", "pass `return_sequences=True`", TRIGGERS, default=False, scope="any"
-)
+RULE = Rule("LG901", "stack-drops-sequence", "error", "pass `return_sequences=True`", default=False, scope="any")
 
 
 def check(program: Program) -> Iterator[Hit]:

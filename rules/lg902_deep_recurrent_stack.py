@@ -21,15 +21,14 @@ lstm = nn.LSTM(1, 64, num_layers=2)
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import Value, constants
-from leakguard.lint.model import layers as facts
-from leakguard.lint.model.program import Program
-from leakguard.lint.model.stacks import WORDS, stacked
-from leakguard.lint.rule import Hit, Rule, Sign
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.analysis.stacks import stacked
+from leakguard.lint.interpreter.values import Value, constants
+from leakguard.lint.libraries import layers as facts
+from leakguard.lint.rule import Hit, Rule
 
 MOST = 3
-TRIGGERS = [[Sign(WORDS)]]
-RULE = Rule("LG902", "deep-recurrent-stack", "warning", "try two or three layers", TRIGGERS, default=False, scope="any")
+RULE = Rule("LG902", "deep-recurrent-stack", "warning", "try two or three layers", default=False, scope="any")
 
 
 def check(program: Program) -> Iterator[Hit]:

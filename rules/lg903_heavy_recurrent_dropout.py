@@ -22,15 +22,14 @@ lstm = layers.LSTM(64, dropout=0.2, recurrent_dropout=0.2)
 
 from collections.abc import Iterator
 
-from leakguard.lint.flow.values import constants
-from leakguard.lint.model import layers as facts
-from leakguard.lint.model.program import Program
-from leakguard.lint.rule import Hit, Rule, Sign
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.interpreter.values import constants
+from leakguard.lint.libraries import layers as facts
+from leakguard.lint.rule import Hit, Rule
 
 MOST = 0.2
 HELP = "use 0.2 or less; only 0 keeps the cuDNN kernel"
-TRIGGERS = [[Sign("recurrent_dropout")]]
-RULE = Rule("LG903", "heavy-recurrent-dropout", "warning", HELP, TRIGGERS, default=False, scope="any")
+RULE = Rule("LG903", "heavy-recurrent-dropout", "warning", HELP, default=False, scope="any")
 
 
 def check(program: Program) -> Iterator[Hit]:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -44,6 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def script() -> int:
     """The installed command. `check` has written everything by its end, so it skips the interpreter's clean-up."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up, as on Ctrl-C
     code = main()
     if sys.argv[1:2] == ["check"]:
         os._exit(code)

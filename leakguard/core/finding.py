@@ -19,7 +19,7 @@ class Span(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """One change to a file. `action` names a rewrite in `leakguard.lint.rewrite`, and `details` are its arguments."""
+    """One change to a file. `action` names a rewrite in `lint/fixes/rewrite.py`, and `details` are its arguments."""
 
     span: Span
     action: str

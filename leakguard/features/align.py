@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -125,7 +126,7 @@ def _by_time(timeline: Timeline, result: PlainTable, groups: list[str]) -> tuple
     rows = table.find(own)
     if times.dtype.kind != "M" and (rows < 0).mean() > 0.9:
         return None  # the function rescaled its step numbers
-    if not table.is_unique and not _is_chronological(timeline, timeline.rows):
+    if not Lookup(own).is_unique and not _is_chronological(timeline, timeline.rows):
         return None  # equal times are told apart by their order, which a cut would change
     by_time = np.argsort(times, kind="stable")
     before = np.searchsorted(times[by_time], own[0], side="right") - 1
@@ -163,18 +164,36 @@ def _as_times(timeline: Timeline, times: Array, plain: PlainTable, name: str) ->
 
 
 def _by_time_parts(timeline: Timeline, result: PlainTable, groups: list[str]) -> tuple[Alignment, bool] | None:
-    """By a date and an hour, or the like, that pass through."""
-    names = [*timeline.time_columns, *groups]
-    if len(timeline.time_columns) < 2 or not all(_drawn_from(result.fields.get(n), timeline.fields[n]) for n in names):
+    """By a date and an hour, or the like, that pass through. A row that keeps only the date has its last step."""
+    parts = list(takewhile(lambda n: _drawn_from(result.fields.get(n), timeline.fields[n]), timeline.time_columns))
+    names = [*parts, *groups]
+    if len(timeline.time_columns) < 2 or not parts:
         return None
 
     def keys(plain: PlainTable, _: Array) -> list[Array] | None:
         return [plain.fields[name] for name in names] if set(names) <= plain.fields.keys() else None
 
-    table = Lookup([timeline.fields[name] for name in names])
-    if not table.is_unique and not _is_chronological(timeline, timeline.rows):
+    own, latest_first = [result.fields[name] for name in names], np.argsort(-timeline.steps, kind="stable")
+    if Lookup(own).is_unique:
+        table = Lookup([timeline.fields[name][latest_first] for name in names])
+        found = table.find(own)
+        return Alignment(np.where(found >= 0, latest_first[found], -1), keys), table.is_unique
+    if parts != timeline.time_columns or not _is_chronological(timeline, timeline.rows):
         return None
-    return Alignment(table.find([result.fields[name] for name in names]), keys), table.is_unique
+    return Alignment(Lookup([timeline.fields[name] for name in names]).find(own), keys), False
+
+
+def renamed_groups(timeline: Timeline, result: PlainTable) -> dict[str, str]:
+    """For each column of series that the result lacks, a new column of the result that holds the same labels."""
+    new = [name for name in result.fields if name not in timeline.fields]
+    return {
+        group: name
+        for group in timeline.groups
+        if group not in result.fields
+        for name in new[::-1]
+        if set(pd.unique(result.fields[name])) == set(pd.unique(timeline.fields[group]))
+        and (timeline.fields[group].dtype.kind == "O" or timeline.series_count > 3)
+    }
 
 
 def _by_index(

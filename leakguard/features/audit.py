@@ -11,7 +11,7 @@ from leakguard.experiment import cuts, table_cuts
 from leakguard.experiment.table_futures import Futures
 from leakguard.experiment.user_code import silenced
 from leakguard.features import findings
-from leakguard.features.align import Alignment, align
+from leakguard.features.align import Alignment, align, renamed_groups
 from leakguard.features.coverage import state_coverage
 from leakguard.features.harmless_changes import HarmlessChanges
 from leakguard.features.options import FeatureOptions
@@ -93,6 +93,8 @@ def _with_exact_names(options: FeatureOptions, timeline: Timeline, base: PlainTa
 def _aligned(
     report: FeatureReport, runner: Runner, timeline: Timeline, base: PlainTable
 ) -> tuple[PlainTable, Alignment | None]:
+    runner.renamed = renamed_groups(timeline, base)
+    base = runner.with_old_names(base)
     alignment = align(timeline, base, runner.renumbered)
     if alignment is None or not alignment.sure:
         from leakguard.features.dropna import keep_rows  # its imports take longer than a small audit

@@ -32,6 +32,8 @@ class HarmlessChanges:
 
     def lasting(self, name: str, move: Move) -> bool:
         """Does the column read what is known ahead or the calendar, draw random numbers, or sort equal times?"""
+        if name in self.trials.fitted:
+            return True  # a training period that is a share of the rows moves with the table's end
         if name in self.from_known or name in self.from_chance or name in self.from_ties:
             return True
         if set(self.timeline.time_columns) & set(self.known):

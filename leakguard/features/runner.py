@@ -19,6 +19,7 @@ class Runner:
     def __init__(self, pipeline: Pipeline, table: Table, seed: int) -> None:
         self.pipeline, self.table, self.seed = pipeline, table, seed
         self.runs = 0
+        self.renamed: dict[str, str] = {}  # the result's name for each column of series
         self.seconds: list[float] = []
         self.failure = ""  # why the latest failed run failed
 
@@ -34,6 +35,10 @@ class Runner:
             raise LeakguardError(f"{self.pipeline.name} returned an empty table; give it data that yields features")
         return plain.copy()
 
+    def with_old_names(self, result: PlainTable) -> PlainTable:
+        old = {name: result.fields[new] for name, new in self.renamed.items() if new in result.fields}
+        return result._replace(levels=result.levels | old)
+
     def run(self, rows: Array, edits: Sequence[Edit] = ()) -> PlainTable | None:
         return self.attempt(self.table.copy(rows, edits))
 
@@ -46,7 +51,7 @@ class Runner:
 
     def attempt(self, frame: Any, other_seed: bool = False) -> PlainTable | None:
         try:
-            return read(self._call(frame, self.seed + other_seed))
+            return self.with_old_names(read(self._call(frame, self.seed + other_seed)))
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # polars panics are no `Exception`

@@ -7,7 +7,7 @@ from typing import Any
 from leakguard.core.errors import LeakguardError
 from leakguard.lint.options import CheckOptions
 from leakguard.lint.result import CheckReport
-from leakguard.lint.survey import Survey
+from leakguard.lint.selection import Survey
 
 Path = str | os.PathLike[str]
 
@@ -40,7 +40,7 @@ def check(paths: Path | Iterable[Path] = ".", **given: Any) -> CheckReport:
 
     if not (options.fix or options.diff):
         return run()
-    from leakguard.lint.fix import fixed, with_diff
+    from leakguard.lint.fixes.apply import fixed, with_diff
 
     return fixed(run) if options.fix else with_diff(run())
 

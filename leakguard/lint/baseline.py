@@ -9,7 +9,7 @@ from leakguard.core.files import shown, write_atomically
 from leakguard.core.finding import Finding
 from leakguard.lint.result import CheckReport, Gone
 from leakguard.lint.rule import selected
-from leakguard.lint.survey import Survey
+from leakguard.lint.selection import Survey
 
 FORMAT = 1
 MAX_BYTES = 100 * 2**20

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 PER_WORKER = 12  # fewer items than this do not repay starting a process
+_PR_SET_PDEATHSIG = 1
 MAX_WORKERS = 8
 
 _work: list[Callable[[str], Any]] = []  # in a worker, what it inherited
@@ -28,9 +29,12 @@ def in_parallel(work: Callable[[str], T], items: Sequence[str]) -> list[T]:
 
 
 def _start(work: Callable[[str], Any]) -> None:
+    import ctypes
     import signal
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # a worker ends with its parent, however that ends
     _work.append(work)
 
 

@@ -6,17 +6,16 @@ from functools import cache
 from leakguard.core.files import shown
 from leakguard.core.finding import Edit, Finding, Span
 from leakguard.core.settings import Settings
-from leakguard.lint.project import Project
-from leakguard.lint.purpose import Judge, Purpose
+from leakguard.lint.ignore_comments import Ignore, ignores
+from leakguard.lint.purpose.judge import Judge, Purpose
 from leakguard.lint.result import FAULT, TOO_DEEP, Line, Outcome, Unreadable
 from leakguard.lint.rule import Rule, all_rules, selected
 from leakguard.lint.run import Candidate, candidates
-from leakguard.lint.source import Place
-from leakguard.lint.suppress import Ignore, ignores
+from leakguard.lint.workspace.project import Project
+from leakguard.lint.workspace.source import Place
 
 MAX_RELATED = 5
-ALWAYS_PARSED = 4096  # characters; a longer file in which no rule could fire is not parsed
-_NO_PURPOSE = "this layer is bidirectional, and nothing in its file, importers or project says whether it forecasts"
+_NO_PURPOSE = "{}, and nothing in its file, importers or project says whether it forecasts"
 _SAY_WHICH = "pass --forecasting always if it does, or --forecasting never if not; it is also a setting"
 
 
@@ -42,10 +41,8 @@ class Review:
         unreadable: list[Unreadable] = []
         for path in self.checked:
             source = self.project.source(path)
-            if len(source.text) < ALWAYS_PARSED:
-                source.body  # noqa: B018 - parsing records the problems
             unreadable += (Unreadable(self._shown(path), *problem) for problem in dict.fromkeys(source.problems))
-        for path in sorted(set(self.project.with_importers(self.checked)) - set(self.checked)):
+        for path in sorted(set(self.project.programs_with(self.checked)) - set(self.checked)):
             if self.settings_of(path):  # what it does with a checked file is not known
                 faults = [p for p in self.project.source(path).problems if p.reason.startswith((FAULT, TOO_DEEP))]
                 unreadable += (Unreadable(self._shown(path), *problem) for problem in faults)
@@ -71,12 +68,14 @@ class Review:
             if purpose.forecasting:
                 wanted = candidate.rule.code in selected(settings) and not at_site
                 return self._finding(_with_every_fix(candidate, readings), purpose) if wanted else None
-            if purpose.forecasting is None and candidate.rule.insists and not (candidate.unknown or at_site):
+            insists = candidate.rule.insists or any(clue.in_time for clue in candidate.clues)
+            if purpose.forecasting is None and insists and not (candidate.unknown or at_site):
                 open_question = open_question or candidate
         if open_question is None or open_question.rule.code not in selected(settings):
             return None
         finding = self._finding(open_question._replace(related={}, fix=[]), Purpose(None))
-        return finding._replace(message=_NO_PURPOSE, help=_SAY_WHICH, status="undecided")
+        doubt = _NO_PURPOSE.format("this layer is bidirectional" if open_question.rule.insists else finding.message)
+        return finding._replace(message=doubt, help=_SAY_WHICH, status="undecided")
 
     def _is_asked_about(self, candidate: Candidate) -> bool:
         """Whether a checked file has a part in it, and no excluded file switches it on."""
@@ -89,6 +88,8 @@ class Review:
             return Purpose(True)
         if settings.forecasting != "auto":
             return Purpose(settings.forecasting == "always")
+        if candidate.forecasts:
+            return Purpose(True)
         return self.judge.purpose(
             candidate.place.path, candidate.entry, candidate.owners, candidate.clues, candidate.rule.scope == "model"
         )

@@ -9,18 +9,24 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from leakguard.core.errors import LeakguardError, suggestion
 from leakguard.core.finding import Severity
 from leakguard.core.settings import Settings
-from leakguard.lint.flow.values import Value
+from leakguard.lint.interpreter.values import Value
+from leakguard.lint.workspace.discover import is_config
 
 if TYPE_CHECKING:
-    from leakguard.lint.model.program import Program
+    from leakguard.lint.analysis.program import Program
 
 
 class Change(NamedTuple):
-    """An edit, as a rule asks for it: see `leakguard.lint.rewrite` for the actions."""
+    """An edit, as a rule asks for it: see `leakguard.lint.fixes.rewrite` for the actions."""
 
     at: Value
     action: str
     details: tuple[Any, ...] = ()
+
+
+def switched_off(flag: Value) -> Change | None:
+    """The edit to a flag that stands in a config."""
+    return Change(flag, "replace", ("false",)) if is_config(flag.frame.source.path) else None
 
 
 class Hit(NamedTuple):
@@ -30,19 +36,8 @@ class Hit(NamedTuple):
     fix: Sequence[Change] = ()
     switch: Value | None = None  # the constant that turns the leak on
     informed: bool = False  # the training data was in sight, so this outranks another reading of the same call
+    forecasts: bool = False  # the structure around this call shows forecasting, whatever the words
     unknown: str = ""  # if the leak depends on something only known at run time: how to settle it
-
-
-class Sign(NamedTuple):
-    """Something in the text of a definition: one of these words, where * is any start or end.
-
-    A word with * and no capitals matches in any letter case.
-    """
-
-    words: str
-    then: str = ""  # a pattern that must follow the word
-    near: str = ""  # a pattern that must stand somewhere in the definition
-    common: bool = False  # much code shows it, so it is no reason to run a method beside those with the other signs
 
 
 class Rule(NamedTuple):
@@ -50,11 +45,10 @@ class Rule(NamedTuple):
     name: str
     severity: Severity
     help: str
-    triggers: Sequence[Sequence[Sign]]  # each starts with the names of the calls that the rule objects to: see `plan`
     default: bool = True
     scope: str = "data"  # "data" and "model" rules hold in forecasting code only, "any" rules everywhere
     family: str = ""  # rules of one family give at most one finding for a call
-    insists: bool = False  # with no evidence of the code's purpose, the run is undecided
+    insists: bool = False  # undecided without any evidence of the code's purpose, or of an order in time
     check: Callable[["Program"], Iterable[Hit]] = lambda _: ()  # these two are filled in from the rule's module
     text: str = ""
 

@@ -8,16 +8,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from leakguard.lint.flow.explore import explore
-from leakguard.lint.flow.values import Definition, Value, forget
-from leakguard.lint.model.program import Program
-from leakguard.lint.model.structure import Clue, clues
+from leakguard.lint.analysis.program import Program
+from leakguard.lint.interpreter.explore import explore
+from leakguard.lint.interpreter.values import Definition, Value, forget
 from leakguard.lint.parallel import in_parallel
-from leakguard.lint.plan import Plan
-from leakguard.lint.project import Project
+from leakguard.lint.purpose.structure import Clue, clues
 from leakguard.lint.result import FAULT, TOO_DEEP
 from leakguard.lint.rule import Change, Rule
-from leakguard.lint.source import Place, Problem
+from leakguard.lint.workspace.project import Project
+from leakguard.lint.workspace.source import Place, Problem
 
 COLLECT_AFTER = 1_000_000  # new objects
 
@@ -34,6 +33,7 @@ class Candidate(NamedTuple):
     switch: Place | None  # where it is turned on, if not at `place`
     fix: list[tuple[Place, str, tuple[Any, ...]]]
     informed: bool
+    forecasts: bool
     unknown: str
     entry: str  # the file that was run
     root: Definition | None  # the uncalled definition that was run to find it
@@ -50,9 +50,8 @@ class _Run(NamedTuple):
 
 def candidates(project: Project, checked: Sequence[str], rules: Sequence[Rule]) -> list[list[Candidate]]:
     """For each call that a rule objects to, every reading of it, the best first."""
-    entries = sorted(project.with_importers(checked))
-    plan = Plan(project, entries, rules)
-    runs = in_parallel(partial(_run, project, plan), [entry for entry in entries if plan.rules_for(entry)])
+    entries = sorted(project.programs_with(checked))
+    runs = in_parallel(partial(_run, project, rules), entries)
     judged = {(scope, definition) for run in runs for scope in run.scopes for definition in run.called}
     sites: dict[tuple[Place, str], list[Candidate]] = {}
     for run in runs:
@@ -64,12 +63,12 @@ def candidates(project: Project, checked: Sequence[str], rules: Sequence[Rule]) 
     return [sorted(readings, key=_rank) for readings in sites.values()]
 
 
-def _run(project: Project, plan: Plan, entry: str) -> _Run:
+def _run(project: Project, rules: Sequence[Rule], entry: str) -> _Run:
     is_test = project.is_unit_test(entry)
-    if not (rules := [rule for rule in plan.rules_for(entry) if rule.scope != "data" or not is_test]):
-        return _Run([], set(), {})
+    if not (rules := [rule for rule in rules if rule.scope != "data" or not is_test]):
+        return _Run([], set(), {entry: project.source(entry).parse_problems})
     try:
-        machine = explore(project, entry, plan.explores)
+        machine = explore(project, entry)
         found = list(_in_program(Program(machine.values), entry, rules))
     except RecursionError:
         return _Run([], set(), {entry: [Problem(None, 1, TOO_DEEP)]})
@@ -114,6 +113,7 @@ def _in_program(program: Program, entry: str, rules: Sequence[Rule]) -> Iterator
             switch=switch.place if switch else None,
             fix=[(change.at.place, change.action, change.details) for change in hit.fix if _can(change)],
             informed=hit.informed,
+            forecasts=hit.forecasts,
             unknown=hit.unknown,
             entry=entry,
             root=hit.at.frame.root,

@@ -12,15 +12,15 @@ from leakguard.core.arrays import Array
 from leakguard.core.errors import LeakguardError
 from leakguard.timeline.cells import cells, is_number, missing
 from leakguard.timeline.frames import Table
-from leakguard.timeline.times import as_clock, parse_times
+from leakguard.timeline.times import as_clock, looks_like_times, parse_times
 
 _UNITS = {
-    "year": "year|yr|yyyy",
+    "year": "year|yr|yy|yyyy|jahr|ann[eé]e|a[nñ]o",
     "quarter": "quarter|qtr",
-    "month": "month|mnth|mon|mo",
+    "month": "month|mnth|mon|mo|mm|monat|mois|mes",
     "week": "week|wk|weekofyear",
-    "day": "day|dom|dayofmonth|dayofyear|doy",
-    "hour": "hours?|hr|hh|hourofday|hourending|he",
+    "day": "day|d|dy|dd|tag|jour|d[ií]a|dom|dayofmonth|dayofyear|doy",
+    "hour": "hours?|stunde|heure|hora|hr|hh|hourofday|hourending|he",
     "minute": "minutes?|min",
     "second": "seconds?|sec",
 }
@@ -36,7 +36,7 @@ class Clock(NamedTuple):
 
 def calendar_unit(name: str) -> str | None:
     """The unit that a column of numbers counts. Nothing but its name tells hours from 24 stores."""
-    word = re.sub(r"[\W_]", "", name.lower())
+    word = re.sub(r"\(.*\)|[\W_]", "", name.lower())
     return next((unit for unit, pattern in _UNITS.items() if re.fullmatch(pattern, word)), None)
 
 
@@ -54,7 +54,7 @@ def read_clock(table: Table, names: list[str], date_order: str | None) -> Clock:
     for name in names:
         parts[name], own = _part(table, name, date_order)
         zone = zone or own
-    names = sorted(names, key=lambda name: _coarseness(name, parts[name]))
+    names = _coarsest_first(parts)
     times = parts[names[0]] if len(names) == 1 else _composed({name: parts[name] for name in names})
     return Clock(names, ranks([parts[name] for name in names] if times is None else [times]), times, zone)
 
@@ -65,6 +65,8 @@ def _part(table: Table, name: str, date_order: str | None) -> tuple[Array, Any]:
         values = clock
     elif values.dtype.kind == "O" and (months := _months(name, values)) is not None:
         values = months
+    elif values.dtype.kind == "O" and (numbers := numbered(values)) is not None:
+        values = numbers
     elif values.dtype.kind == "O" and table.holds_numbers(name):
         values = table.numbers(name)
     elif values.dtype.kind == "O":
@@ -79,10 +81,34 @@ def _part(table: Table, name: str, date_order: str | None) -> tuple[Array, Any]:
 
 
 def _months(name: str, values: Array) -> Array | None:
-    if calendar_unit(name) == "month":
+    if calendar_unit(name) == "month" and str(values[0]).isalpha():
         with suppress(ValueError, AttributeError):
             return cells(pd.to_datetime(pd.Series(values).str[:3], format="%b").dt.month)
     return None
+
+
+def numbered(values: Array) -> Array | None:
+    """Labels such as d_1, d_2 as their numbers."""
+    if not (first := re.fullmatch(r"([A-Za-z]+[ _-]?)[0-9]+", str(values[0]))) or looks_like_times(values):
+        return None
+    numbers = pd.Series(values).astype(str).str.extract(f"^{first[1]}([0-9]+)$")[0]
+    return None if numbers.isna().any() else np.asarray(numbers.astype("float64"))
+
+
+def changes(values: Array) -> int:
+    return int(np.count_nonzero(values[1:] != values[:-1]))
+
+
+def _coarsest_first(parts: dict[str, Array]) -> list[str]:
+    """By their units; or, if the file then runs one way, by how seldom they change."""
+
+    def turns(names: list[str]) -> int:
+        moves = np.diff(ranks(parts[name] for name in names))
+        return int(min((moves < 0).sum(), (moves > 0).sum()))
+
+    by_unit = sorted(parts, key=lambda name: _coarseness(name, parts[name]))
+    by_pace = sorted(by_unit, key=lambda name: changes(parts[name]))
+    return by_pace if by_pace != by_unit and 10 * turns(by_pace) < turns(by_unit) else by_unit
 
 
 def _coarseness(name: str, values: Array) -> int:
@@ -96,6 +122,8 @@ def _composed(parts: dict[str, Array]) -> Array | None:
     """One time for each row, if the parts are a calendar's and the sum keeps their order."""
     units = {calendar_unit(name): values for name, values in parts.items() if is_number(values)}
     times = next(iter(parts.values()))
+    if len(units) < sum(map(is_number, parts.values())) or np.min(units.get("year", 9999)) < 100:
+        return None
     try:
         if times.dtype.kind != "M":
             days = {"year": units.pop("year"), "month": units.pop("month"), "day": units.pop("day", 1)}

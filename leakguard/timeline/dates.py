@@ -34,6 +34,12 @@ def likeliest(whole: list[Reading]) -> list[Reading]:
     return [reading for reading, own in zip(distinct, faults, strict=True) if own < 2 * min(faults) + 0.5]
 
 
+def lacks_years(texts: list[str], reading: Reading) -> bool:
+    """Jan-20 is a month only if the months then follow one another."""
+    short = all(re.fullmatch(r"[A-Za-z]+\W*\d\d|\d\d\W*[A-Za-z]+", text) for text in texts)
+    return short and _unevenness(reading.dates) > 0
+
+
 def _unevenness(dates: Array) -> int:
     """How often the dates, taken in the order in which they first appear, turn round or leap."""
     moves = np.diff(dates).astype(np.float64)
@@ -61,11 +67,14 @@ def _date(text: str, order: str) -> datetime | None:
 
 
 def _month(tokens: list[str]) -> datetime:
-    """Jan-20 is left out: it may be a day with no year."""
-    month, year = sorted(tokens, key=lambda token: token.isdigit() and len(token) == 4)
-    if not re.fullmatch(r"(1[6-9]|2[01])\d\d", year) or (month.isdigit() and len(month) > 2):
+    month, year = sorted(tokens, key=lambda token: token.isdigit() and len(token))
+    if not (re.fullmatch(r"(1[6-9]|2[01])\d\d", year) or (len(year) == 2 and month.isalpha())):
         raise ValueError
-    return datetime(int(year), _WORDS.month(month) or int(month), 1)
+    return datetime(_year(year), _WORDS.month(month) or int(month), 1)
+
+
+def _year(digits: str) -> int:
+    return int(digits) + (0 if len(digits) == 4 else 1900 if int(digits) > 68 else 2000)
 
 
 def _day(tokens: list[str], order: str) -> datetime:
@@ -79,8 +88,7 @@ def _day(tokens: list[str], order: str) -> datetime:
     year, month, day = (tokens[order.index(part)] for part in "YMD")
     if len(year) not in (2, 4) or len(day) > 2:
         raise ValueError
-    century = 0 if len(year) == 4 else 1900 if int(year) > 68 else 2000
-    return datetime(century + int(year), _WORDS.month(month) or int(month), int(day))
+    return datetime(_year(year), _WORDS.month(month) or int(month), int(day))
 
 
 def _clock(tokens: list[str]) -> timedelta:

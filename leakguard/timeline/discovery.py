@@ -10,7 +10,7 @@ from leakguard.core.arrays import Array
 from leakguard.core.errors import LeakguardError
 from leakguard.core.text import listed
 from leakguard.timeline.cells import is_number, missing, varies
-from leakguard.timeline.clock import WITHIN_DAY, Clock, calendar_unit, read_clock
+from leakguard.timeline.clock import WITHIN_DAY, Clock, calendar_unit, changes, read_clock
 from leakguard.timeline.frames import Table
 from leakguard.timeline.options import TimelineOptions
 from leakguard.timeline.series import few, find_groups, moves, repeats, series_of, turns
@@ -67,8 +67,9 @@ def _candidates(table: Table, taken: set[str]) -> Iterator[tuple[list[str], bool
 
 
 def _is_epoch(values: Array) -> bool:
-    """Seconds since 1970, or dates such as 20240131, at an even pace."""
-    if not (values > 19e6).all() or len(values) < 3:
+    """Seconds since 1970, or dates such as 20240131 or 202401, at an even pace."""
+    months = ((values >= 190001) & (values <= 210012) & (values % 100 >= 1) & (values % 100 <= 12)).all()
+    if not (months or (values > 19e6).all()) or len(values) < 3:
         return False
     return bool(
         np.unique(np.diff(np.unique(values)), return_counts=True)[1].max(initial=0) > len(np.unique(values)) / 2
@@ -78,19 +79,32 @@ def _is_epoch(values: Array) -> bool:
 def _completed(
     table: Table, names: list[str], groups: list[str], options: TimelineOptions, target: str | None
 ) -> Arrangement:
-    """Where times repeat, add the time of day, and then the columns that tell series apart."""
+    """Where times repeat, add further parts of the time, and then the columns that tell series apart."""
     clock, series = read_clock(table, names, options.date_order), series_of(table, groups)
-    for name, values in table.fields.items():
-        if name in (*clock.columns, *groups, target) or not (before := repeats(clock.steps, series)):
-            continue
-        if (calendar_unit(name) in WITHIN_DAY and is_number(values)) or as_clock(values) is not None:
-            finer = clock if missing(values).any() else read_clock(table, [*clock.columns, name], options.date_order)
-            clock = finer if repeats(finer.steps, series) < before else clock
+    for name in (name for name in table.fields if name not in (*groups, target)):
+        if name not in clock.columns and (before := repeats(clock.steps, series)) and _is_part(table, name, clock):
+            finer = read_clock(table, [*clock.columns, name], options.date_order)
+            keeps_order = turns(finer.steps, series) <= turns(clock.steps, series) or not _TIME_NAME.search(name)
+            is_sure = as_clock(table.fields[name]) is not None or few(repeats(finer.steps, series), len(table))
+            clock = finer if repeats(finer.steps, series) < before and (keeps_order or is_sure) else clock
     groups = find_groups(table, clock, groups, target)
     series = series_of(table, groups)
     return Arrangement(
         clock, groups, few(turns(clock.steps, series), len(table)), few(repeats(clock.steps, series), len(table))
     )
+
+
+def _is_part(table: Table, name: str, clock: Clock) -> bool:
+    """A time of day; or numbers that are named as a time, or that change between the paces of two other parts."""
+    values = table.fields[name]
+    if missing(values).any() or as_clock(values) is not None:
+        return not missing(values).any()
+    if not is_number(values) or (values != np.rint(values)).any():
+        return False
+    if calendar_unit(name) in WITHIN_DAY or (_TIME_NAME.search(name) and len(np.unique(values)) <= len(values) // 3):
+        return True
+    paces = [changes(table.fields[column]) for column in clock.columns]
+    return min(paces) < changes(values) < max(paces) / 4 and all(is_number(table.fields[c]) for c in clock.columns)
 
 
 def _best(table: Table, found: list[Arrangement], errors: list[LeakguardError]) -> Arrangement | None:
@@ -123,6 +137,8 @@ def _doubt(table: Table, name: str, series: Array) -> str:
     if is_number(values):
         return "counts down" * bool(len(values) > 3 and (moves(values.astype(float), series) == -1).mean() > 0.9)
     first = str(values[~missing(values)][0])
-    if re.search(r"\d", first) and (_TIME_NAME.search(name) or re.search(r"\W(19|20)\d\d\b|\d:\d\d", first)):
+    if re.search(r"\d", first) and (
+        _TIME_NAME.search(name) or calendar_unit(name) or re.search(r"\W(19|20)\d\d\b|\d:\d\d", first)
+    ):
         return f"holds '{first:.40}', which is no time that leakguard can read (2024-01-31 23:00 is)"
     return ""

@@ -1,5 +1,6 @@
 """The columns that tell a panel's series apart, found where its times repeat or start again."""
 
+import shlex
 import unicodedata
 from itertools import combinations, islice
 
@@ -11,6 +12,7 @@ from leakguard.core.errors import LeakguardError
 from leakguard.timeline.cells import is_number, missing
 from leakguard.timeline.clock import Clock, ranks
 from leakguard.timeline.frames import Table
+from leakguard.timeline.times import looks_like_times
 
 _MOST_KEYS = 12  # columns whose combinations are tried
 _PARTS_OF_A_DAY = (24, 48, 96, 144, 288)
@@ -75,7 +77,12 @@ def _keys(table: Table, taken: set[str]) -> dict[str, Array]:
     """Columns that could name series: words before numbers, and those with few values first."""
     found = []
     for name, values in table.fields.items():
-        if name not in taken and values.dtype.kind not in "mM" and not missing(values).mean() > 0.5:
+        if (
+            name not in taken
+            and values.dtype.kind not in "mM"
+            and missing(values).mean() <= 0.5
+            and not looks_like_times(values)
+        ):
             codes, kinds = pd.factorize(values, use_na_sentinel=False)
             if 2 <= len(kinds) <= len(table) // 3:
                 found.append(("Oiubf".find(values.dtype.kind) % 6, len(kinds), name, codes))
@@ -109,10 +116,10 @@ def _refuse_hours(table: Table, clock: Clock, name: str, series: Array) -> None:
     if kinds[0] not in (0, 1, kinds[1] - kinds[0]) or (len(np.unique(np.diff(kinds))) > 2 and len(kinds) < 24):
         return
     if len(kinds) in _PARTS_OF_A_DAY or _neighbours_are_alike(table, clock, name, series):
-        times = " ".join(f"--time {column}" for column in (*clock.columns, name))
+        times = " ".join(f"--time {shlex.quote(column)}" for column in (*clock.columns, name))
         raise LeakguardError(
             f"{table.name}: '{clock.columns[0]}' repeats, and '{name}' may be a finer time or may tell series apart; "
-            f"pass {times}, or --group {name}"
+            f"pass {times}, or --group {shlex.quote(name)}"
         )
 
 

@@ -26,7 +26,16 @@ _WAY_OUT = "write times as in 2024-01-31 23:00"
 
 def _sample(values: Array) -> list[str]:
     present = values[~missing(values)] if values.dtype.kind == "O" else values[:0]
-    return [str(cell).strip() for cell in present[spread(len(present), 20)]]
+    return [_start(cell) for cell in present[spread(len(present), 20)]]
+
+
+def _start(cell: object) -> str:
+    """The text of a time. An interval counts from its start, and 18.00.00 or 18h00 is 18:00."""
+    text = str(cell).strip()
+    if len(text) > 19 or len(text) < 9:
+        text = re.sub(r"(?<=\d:\d\d) ?(?:-|–|to) .*:.*", "", text)
+        return re.sub(r"^(\d\d?)(?:h(\d\d)|\.(\d\d)\.00)$", r"\1:\2\3", text)
+    return text
 
 
 def looks_like_times(values: Array) -> bool:
@@ -43,7 +52,7 @@ def as_clock(values: Array) -> Array | None:
     if not (sample := _sample(values)) or not all(re.fullmatch(_CLOCK, text) for text in sample):
         return None
     codes, texts = pd.factorize(values)
-    parts = pd.Series([*map(str, texts), ""], dtype=object).str.strip().str.extract(f"^{_CLOCK}$")
+    parts = pd.Series([*map(_start, texts), ""], dtype=object).str.extract(f"^{_CLOCK}$")
     clocks: Array = np.where(parts["hour"].isna(), np.timedelta64("NaT", "us"), _since_midnight(parts))
     return np.asarray(clocks[codes])
 
@@ -51,7 +60,7 @@ def as_clock(values: Array) -> Array | None:
 def parse_times(values: Array, where: str, order: str | None = None) -> Any:
     """A `DatetimeIndex`, in the text's zone if it has one. `where` names the column in errors."""
     codes, distinct = pd.factorize(values)
-    texts = pd.Series([str(text).strip() for text in distinct], dtype=object)
+    texts = pd.Series(list(map(_start, distinct)), dtype=object)
     if all(map(_ISO.fullmatch, texts)):
         with suppress(ValueError):
             return pd.DatetimeIndex(pd.to_datetime(texts, format="ISO8601")).take(codes, fill_value=pd.NaT)
@@ -69,6 +78,8 @@ def parse_times(values: Array, where: str, order: str | None = None) -> Any:
     best = dates.likeliest([reading for reading in readings if not np.isnat(reading.dates).any()])
     choices = " or ".join(reading.order for reading in best)
     refuse((best[0].dates != best[-1].dates)[places], f"which reads in more than one way; pass --date-order {choices}")
+    if dates.lacks_years(list(days), best[0]):
+        refuse(np.array([True]), f"which may be a day with no year; {_WAY_OUT}")
     times = pd.DatetimeIndex(best[0].dates[places] + _since_midnight(parts))
     if parts["zone"].notna().any():
         refuse(parts["zone"].isna().to_numpy(), "which has no zone, unlike other rows; give each time its offset")

@@ -268,6 +268,13 @@ def test_targets_made_with_the_window():
     assert names(audit(mean_of_last(), X, (X[:, -1] > X[:, -2]).astype(int))) == ["target-in-window"]
 
 
+@pytest.mark.parametrize("scale", [np.log, lambda ratio: ratio - 1])
+def test_a_return_that_is_one_step_early(scale):
+    X, y = windows(LOAD + 5)
+    assert names(audit(mean_of_last(), X, scale(X[:, -1] / X[:, -2]))) == ["target-in-window"]
+    assert names(audit(mean_of_last(), X, scale(y / X[:, -1]))) == []
+
+
 def test_windows_given_twice_and_a_periodic_horizon_raise_no_alarm():
     assert names(audit(mean_of_last(), *(np.concatenate([a, a]) for a in windows(LOAD)))) == []
     assert not audit(mean_of_last(24), *windows(SYNTHETIC["sine"], horizon=24)).leaks

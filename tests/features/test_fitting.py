@@ -42,6 +42,12 @@ def test_a_fit_that_runs_one_row_past_the_period_leaks(table):
     assert report.verdict == "leak"
 
 
+def test_a_training_period_that_is_a_share_of_the_rows(table):
+    for share, verdict in ((0.7, "clean"), (0.8, "leak")):
+        report = audit_features(lambda d, s=share: FITTED["mean"](d, d[: int(len(d) * s)]), table, fitted_until=END)
+        assert report.verdict == verdict
+
+
 def test_a_backfill_in_the_training_period_is_still_found(table):
     table.loc[50, "temp"] = np.nan
     report = audit_features(lambda d: FITTED["mean"](d, d[:200]).assign(f=d.temp.bfill()), table, fitted_until=END)

@@ -134,7 +134,7 @@ def test_a_span_of_several_lines_has_no_columns():
 
 def test_users_text_cannot_start_a_workflow_command():
     annotation, _ = Listed(ODD).render("github").splitlines()
-    assert "file=a%2Cb%3Ac%0A<i>.py," in annotation
+    assert "file=a%2Cb%3Ac\\n<i>.py," in annotation
     assert "100%25" in annotation
     assert annotation.isprintable()
 

@@ -6,7 +6,8 @@ import time
 import pytest
 
 import leakguard
-from leakguard.lint import cache, review
+from leakguard.lint import review
+from leakguard.lint.workspace import cache
 
 NET = "from torch import nn\nfrom flags import BOTH\nforecaster = nn.LSTM(1, 8, bidirectional=BOTH)\n"
 

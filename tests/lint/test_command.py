@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import leakguard
-from leakguard.lint.flow.explore import explore
+from leakguard.lint.interpreter.explore import explore
 
 NET = """\
 from torch import nn
@@ -209,8 +209,8 @@ def test_a_fault_inside_exits_2(project, command, monkeypatch):
 
 
 def test_a_fault_in_one_file_exits_2_and_hides_no_other(project, command, monkeypatch):
-    def failing(modules, path, worthwhile):
-        return explore(modules, path, worthwhile) if path.endswith("a.py") else 1 / 0
+    def failing(modules, path):
+        return explore(modules, path) if path.endswith("a.py") else 1 / 0
 
     project({"a.py": WINDOW, "b.py": WINDOW})
     monkeypatch.setattr("leakguard.lint.run.explore", failing)

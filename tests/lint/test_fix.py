@@ -7,7 +7,7 @@ import pytest
 
 import leakguard
 from leakguard.core.files import write_atomically
-from leakguard.lint.rewrite import rewrite
+from leakguard.lint.fixes.rewrite import rewrite
 
 BEFORE = """\
 # coding: {encoding}
@@ -114,6 +114,6 @@ def test_ctrl_c_between_two_files_puts_the_first_back(project, command, monkeypa
             raise KeyboardInterrupt
         write_atomically(path, data)
 
-    monkeypatch.setattr("leakguard.lint.fix.write_atomically", interrupted)
+    monkeypatch.setattr("leakguard.lint.fixes.apply.write_atomically", interrupted)
     assert command("check", "--fix")[0] == 130
     assert {name: (root / name).read_bytes() for name in files} == files

@@ -7,9 +7,6 @@ from pathlib import Path
 import pytest
 
 import leakguard
-from leakguard.lint import plan
-from leakguard.lint.plan import Plan
-from leakguard.lint.rule import all_rules
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 CASES = sorted(
@@ -47,15 +44,6 @@ def found(paths="."):
 
 def test_findings_are_the_marked_ones(case):
     assert found() == marked(case)
-
-
-def test_trigger_words_change_no_finding(case, monkeypatch):
-    planned = found()
-    monkeypatch.setattr(plan, "SMALL", 0)
-    assert found() == planned
-    monkeypatch.setattr(Plan, "rules_for", lambda *_: all_rules())
-    monkeypatch.setattr(Plan, "explores", lambda *_: True)
-    assert found() == planned
 
 
 def test_a_file_alone_has_the_findings_that_it_has_in_its_project(case):

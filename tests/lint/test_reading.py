@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import leakguard
-from leakguard.lint.source import Source
-from leakguard.lint.suppress import ignores
+from leakguard.lint.ignore_comments import ignores
+from leakguard.lint.workspace.source import Source
 
 LEAK = "from torch import nn\nforecaster = nn.LSTM(1, 8, bidirectional=True)\n"
 fuzzed = settings(max_examples=200, derandomize=True, deadline=None, database=None)

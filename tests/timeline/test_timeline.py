@@ -20,6 +20,21 @@ CLOCKS = {
     "a date and hhmm": {"d": DATE, "hour": 100 * TIME.dt.hour},
     "a calendar": {part: getattr(TIME.dt, part) for part in ("hour", "day", "month", "year")},
     "seconds since 1970": {"x": (TIME - pd.Timestamp(0)).dt.total_seconds()},
+    "a clock with dots": {"d": DATE, "c": TIME.dt.strftime("%H.%M.%S")},
+    "a calendar with a part of unknown name": {
+        "YEAR": TIME.dt.year,
+        "MO": TIME.dt.month,
+        "X": TIME.dt.day,
+        "HR": TIME.dt.hour,
+    },
+    "two counters": {"time_id": TIME.dt.hour, "date_id": TIME.index // 24},
+    "a date and a period": {"SETTLEMENT_DATE": DATE, "SETTLEMENT_PERIOD": TIME.dt.hour + 1},
+    "intervals": {"MTU": TIME.dt.strftime("%d.%m.%Y %H:%M - %d.%m.%Y %H:59")},
+    "numbered days": {"d": [f"d_{n}" for n in range(480)]},
+    **{
+        f"months as {form}": {"Month": pd.date_range("1980", periods=480, freq="MS").strftime(form)}
+        for form in ("%b-%y", "%b %Y", "%y-%b")
+    },
     "a step number": {"time_idx": range(480)},
 }
 
@@ -113,6 +128,35 @@ def test_windows_stay_within_a_series():
     assert (report.windows, report.scores.evaluation) == (len(errors), pytest.approx(errors.mean()))
     assert "Series too short for one window were left out: 1." in report.notes
     assert (report.headline, report.checked[1:]) == ("architecture clean; windows not checked", [])
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda s, k: (s - s.mean()) / s.std(), lambda s, k: s if k == "c" else s.shift(5).bfill()]
+)
+def test_a_copy_of_the_next_target_within_one_series(spoil):
+    frame = panel([{"k": k} for k in "abcd"]).reset_index(drop=True)
+    frame["load"] *= frame.k.map(ord) - 96
+    frame["x"] = frame.groupby("k").load.transform(lambda s: spoil(s.shift(-1), s.name))
+    assert audit(lambda x: x[:, -1, :1], frame, target="load", columns="load,x", input_shape=(24, 2)).verdict == "leak"
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda d, n: d.groupby("date")[["load"]].sum().shift(n),
+        lambda d, n: d.pivot(index="date", columns="k", values="load").shift(n),
+        lambda d, n: (
+            d.sort_values(["k", "date"])
+            .assign(x=lambda d: d.groupby("k").load.shift(n))
+            .rename(columns={"date": "ds", "k": "unique_id", "load": "y"})
+            .dropna(ignore_index=True)
+        ),
+    ],
+)
+def test_results_of_another_shape_from_a_newest_first_panel(build):
+    frame = panel([{"k": k} for k in "abcd"], (0, 9, 0, 30)).drop(columns="truth").sort_values("date")[::-1]
+    reports = [audit_features(lambda d, n=n: build(d, n), frame.reset_index(drop=True), cuts=12) for n in (1, -1)]
+    assert [report.verdict for report in reports] == ["clean", "leak"]
 
 
 def test_a_series_spelled_in_two_ways_is_named():

@@ -105,4 +105,6 @@ class SourceTable:
             notes = [*notes, f"Series too short for one window were left out: {short:,}."]
         inputs: dict[str, Rows] = {name: Slices(values[:, :-1], np.arange(steps), starts)}
         y = None if due is None else Slices(values[:, -1:], due, starts)
-        return Windows(self.table.name, inputs, y, None, tuple(columns), self.step_seconds, list(notes))
+        return Windows(
+            self.table.name, inputs, y, None, tuple(columns), self.step_seconds, list(notes), {}, series[starts]
+        )

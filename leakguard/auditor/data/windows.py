@@ -48,6 +48,7 @@ class Windows:
     step_seconds: float | None = None
     notes: list[str] = field(default_factory=list)
     constants: dict[str, Any] = field(default_factory=dict)  # the same for every window, as a mask is
+    series: Array | None = None  # of each window, where that is known
     cut_here = False  # leakguard cut them from a table, so they say nothing of how the user's code does
 
     @property

@@ -99,13 +99,14 @@ class CopySearch:
             for copy in cells.copies(column / last, seen, visible):
                 if not repeats(cells.values[..., copy.channel]):
                     return self._feature_finding(copy.channel, "the target's next return", 1)
-        moves = np.diff(cells.values[:, seen - 3 : seen].astype(np.float64), axis=1)
-        for copy in () if position else Cells(moves).copies(column, 1, visible[seen - 1] & np.array([[False], [True]])):
-            if not repeats(cells.values[..., copy.channel]):
-                message = (
-                    f"the target is the last move of {self.seen.name(self.main, copy.channel)[0]}, inside the window"
-                )
-                return found("target-in-window", message, "Make the target from the step after the window.")
+        ends, allowed = cells.values[:, seen - 3 : seen].astype(np.float64), visible[seen - 1] & [[False], [True]]
+        returns = np.nan_to_num(ends[:, 1:] / ends[:, :-1], posinf=0, neginf=0)
+        for moves in () if position else (np.diff(ends, axis=1), returns):
+            for copy in Cells(moves).copies(column, 1, allowed):
+                if not repeats(cells.values[..., copy.channel]):
+                    words = self.seen.name(self.main, copy.channel)[0]
+                    message = f"the target is the last move of {words}, inside the window"
+                    return found("target-in-window", message, "Make the target from the step after the window.")
         return None
 
     def _scaled_with_targets(self) -> Finding | None:

@@ -1,5 +1,9 @@
 """The window probe: can a target be read, or rebuilt, from what the model is given?"""
 
+from dataclasses import replace
+
+import numpy as np
+
 from leakguard.auditor.options import AuditOptions
 from leakguard.auditor.probes.target_copies import CopySearch
 from leakguard.auditor.probes.target_rebuilt import RebuildSearch
@@ -9,9 +13,10 @@ from leakguard.auditor.setup.prepare import Setup
 from leakguard.core.arrays import spread
 from leakguard.core.finding import Finding
 from leakguard.experiment.copies import LEAST_ROWS
-from leakguard.experiment.rebuild import MOST_COLUMNS
+from leakguard.experiment.rebuild import FEWEST_ROWS, MOST_COLUMNS
 
 _COPIED, _FITTED = 16, 3  # target channels that are searched in each way
+_SERIES = 32  # that are also searched one by one
 _FEATURES = (
     "Features that see the future without giving the target away exactly, such as a centred median or a same-day "
     "mean; `leakguard features` checks the pipeline that makes them."
@@ -40,6 +45,7 @@ def check_window(setup: Setup, options: AuditOptions, report: AuditReport) -> No
         seen = VisibleInputs(setup, windows, sample)
         fits = RebuildSearch(seen)
         finding = _search(seen, CopySearch(seen, options.allow_lookahead), fits)
+        finding = finding or _in_one_series(setup, seen)
         report.findings += filter(None, [finding])
         report.undecided += filter(None, [seen.doubt])
         if not seen.doubt and (not finding or finding.severity == "warning"):
@@ -59,6 +65,20 @@ def _search(seen: VisibleInputs, copies: CopySearch, fits: RebuildSearch) -> Fin
     fitted = channels[spread(len(channels), _FITTED)]
     findings = [fits.rebuilt(step, int(channel)) for step in steps[: 2 if seen.timing else 1] for channel in fitted]
     return min(filter(None, findings), key=lambda finding: finding.severity, default=None)
+
+
+def _in_one_series(setup: Setup, seen: VisibleInputs) -> Finding | None:
+    """A column that is scaled for each series, or leaks in some only, is a copy within a series alone."""
+    windows, series = seen.windows, seen.windows.series
+    labels = np.unique(series) if series is not None and len(windows.columns) > 1 else np.zeros(0)
+    for label in labels[spread(len(labels), _SERIES)] if len(labels) > 1 else ():
+        rows = np.flatnonzero(series == label)[: windows.affordable(256)]
+        targets = setup.alignment.targets(windows.targets(rows))
+        alone = VisibleInputs(setup, windows, replace(seen.sample, inputs=windows.take(rows), targets=targets))
+        step = targets.shape[1] - 1 if seen.timing else 0
+        if len(rows) >= FEWEST_ROWS and (finding := CopySearch(alone, 0).copied(step, 0)):
+            return finding._replace(message=f"in at least one series, {finding.message}")
+    return None
 
 
 def _state_coverage(seen: VisibleInputs, fits: RebuildSearch, report: AuditReport) -> None:

@@ -7,6 +7,7 @@ from leakguard.core.report import Exit, Report
 from leakguard.core.text import counted
 from leakguard.render.ci import in_repository, place, story
 from leakguard.render.page import Html, table, tag
+from leakguard.render.terminal import plain
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
@@ -49,7 +50,12 @@ def summary(report: Report) -> str:
 
 def _annotation(notice: Finding) -> str:
     span = in_repository(notice.span)
-    properties = {"title": f"leakguard {notice.rule}", "file": span.path, "line": span.line, "endLine": span.end_line}
+    properties = {
+        "title": f"leakguard {notice.rule}",
+        "file": plain(span.path),
+        "line": span.line,
+        "endLine": span.end_line,
+    }
     if span.line == span.end_line:  # GitHub refuses columns on a span of several lines
         properties |= {"col": span.column, "endColumn": span.end_column}
     listed = ",".join(f"{key}={str(value).translate(_IN_PROPERTY)}" for key, value in properties.items())

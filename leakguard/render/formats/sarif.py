@@ -51,7 +51,9 @@ def _result(notice: Finding, index: int, digest: str) -> dict[str, Any]:
             {"id": number, **_location(span), "message": {"text": _literal(plain(span.label) or place(span))}}
             for number, span in enumerate(notice.related, 1)
         ],
-        "partialFingerprints": {"leakguard/v1": digest},
+        # GitHub reads only the line hash, and would compute the same one for every cell of a notebook.
+        "partialFingerprints": {"leakguard/v1": digest}
+        | ({"primaryLocationLineHash": f"{digest[:16]}:1"} if notice.span.cell else {}),
     }
 
 

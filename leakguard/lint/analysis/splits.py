@@ -1,0 +1,229 @@
+"""Where data is split into training and held-out parts, and whether a value is one such part."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from leakguard.lint.analysis.estimators import FITS, is_model_call
+from leakguard.lint.analysis.keys import is_everything, parts_of, picked_columns
+from leakguard.lint.analysis.lineage import STATISTICS, lineage, sources
+from leakguard.lint.analysis.roles import part_by_use
+from leakguard.lint.analysis.words import HELD_OUT, SCORES, TEST, TRAIN, VALIDATION, says
+from leakguard.lint.interpreter.arithmetic import linear, steps
+from leakguard.lint.interpreter.values import Value, constant, members, options, reach, remembered
+from leakguard.lint.tables import listed
+
+SPLITTERS = (
+    "train_test_split",
+    "temporal_train_test_split",
+    "random_split",
+    "split_before",
+    "split_after",
+    "randomSplit",
+)
+SCORERS = ("cross_val_score", "cross_validate", "cross_val_predict")
+_TRAINS = r"(?i)train|entrain|apprent|treino|训练|(?<![a-z])trn?(?![a-z])"
+_OR_SCORES = r"|split|error|rmse|mae|score|evaluat"
+_BOUNDARY = TRAIN | HELD_OUT | {"split", "cutoff", "cut", "border", "boundary"}
+_PASSES = frozenset(listed("loc iloc values copy to_numpy array asarray reshape reset_index tensor"))
+
+
+class Split(NamedTuple):
+    at: Value  # the cut, or the call that splits
+    roles: frozenset[str]  # "train", "validation", "test": what the parts are called
+
+
+@remembered
+def _named_roles(names: tuple[str, ...]) -> frozenset[str]:
+    meanings = (("train", TRAIN), ("validation", VALIDATION), ("test", TEST))
+    return frozenset(role for role, meaning in meanings if says(names, meaning))
+
+
+def _first_roles(value: Value) -> frozenset[str]:
+    """The roles in the first names that a value gets, perhaps after conversions."""
+
+    def onward(each: Value) -> Iterator[Value]:
+        if not each.names:
+            yield from (user for user in each.users if each in sources(user) and _converts(user))
+
+    roles = (_named_roles((name,)) for each in reach((value,), onward) for name in each.names[:3])
+    return next(filter(None, roles), frozenset())
+
+
+def _converts(value: Value) -> bool:
+    return value.name != "tuple" and value.op != "binop" and not value.is_call(*STATISTICS, "sum")
+
+
+def table_of(index: Value) -> Value:
+    """What an index cuts, seen through `.iloc` and the like."""
+    base = index.subject or index
+    while base.name in _PASSES and base.subject is not None and not base.names:
+        base = base.subject
+    return base
+
+
+@remembered
+def row_cut(value: Value) -> Value | None:
+    """The slice, mask or positions with which the value keeps only some rows."""
+    if value.is_call("head", "tail", "query", "filter", "take", "skip", "sample", "Subset", "truncate", "slice"):
+        return value.option(0, "n", "frac", "indices", "after", "before")
+    if value.op != "index" or value.name == "unpacked":
+        return None
+    rows, columns = parts_of(value.args[0])
+    if is_everything(rows) or rows.op == "const" or (columns is None and picked_columns(value)[0] is not None):
+        return None
+    if rows.op == "slice":
+        bounds = [bound for bound in rows.args[:2] if constant(bound, 0) is not None]
+        trims = all(isinstance(constant(bound), int) and abs(bound.data) < 3 for bound in bounds)
+        return None if trims or any(steps(linear(bound)) for bound in bounds) else rows
+    if rows.op == "binop" and rows.args[0] is value.base and constant(rows.args[-1]) == 0:
+        return None  # y[y > 0]
+    if rows.is_call("notna", "notnull", "isfinite", "dropna") or (
+        rows.name == "Invert" and rows.args[0].is_call("isna", "isnull", "isnan")
+    ):
+        return None
+    return None if steps(linear(rows)) and not _named_roles(rows.names) else rows
+
+
+@remembered
+def split_at(value: Value) -> Split | None:
+    """The split that this call or cut makes, if it makes one."""
+    if value.is_call(*SPLITTERS, *SCORERS):
+        roles = frozenset().union(*(_first_roles(part) for part in value.users if part.op == "index"))
+        return Split(value, roles or frozenset(("train", "test")))
+    if value.is_call("split") and value.base is not None and value.base.name.endswith(("Split", "Fold")):
+        return Split(value, frozenset(("train", "test")))
+    if value.is_call("split", "array_split") and any(_named_roles(part.names) for part in value.users):
+        return Split(value, frozenset().union(*(_named_roles(part.names) for part in value.users)))
+    if value.is_call(*FITS) and constant(value.kwargs.get("validation_split"), "validation_split" in value.kwargs):
+        return Split(value, frozenset(("train", "validation")))
+    if (rows := row_cut(value)) is None:
+        return None
+    roles, table = _first_roles(value), table_of(value)
+    if not roles and (used := part_by_use(value)) and _parts_cut_from(table) >= {"train", "test"}:
+        return Split(value, used)
+    beside = _TRAINS + _OR_SCORES * ("test" in roles)
+    if roles and "train" not in roles and not value.frame.source.shows(beside):
+        return None  # valid rows, a value, or the window that a server predicts from
+    if roles and roles != _named_roles(table.names[:1]):
+        return Split(value, roles)
+    if roles:
+        return None
+    bounds = rows.args if rows.op in ("slice", "binop") else (rows,)
+    names = tuple(
+        name for bound in bounds for name in (*bound.names, *(bound.args[0].names if bound.name == "USub" else ()))
+    )
+    to_the_end = rows.op == "slice" and rows.args[1].is_call("len")
+    if _has_complement(value, rows):
+        return Split(value, _named_roles(names) or frozenset(("part",)))
+    return Split(value, _named_roles(names)) if says(names, _BOUNDARY) and not to_the_end else None
+
+
+@remembered
+def _parts_cut_from(table: Value) -> frozenset[str]:
+    cuts = (user for each in (table, *table.users) for user in each.users if row_cut(user) and table_of(user) is table)
+    return frozenset().union(*map(part_by_use, cuts))
+
+
+def _has_complement(cut: Value, rows: Value) -> bool:
+    """`x[:n]` beside `x[n:]`, where n is a share of the length or a model is trained on the cut."""
+    if rows.op != "slice":
+        return False
+    trained_on = any(user.is_call(*FITS) and user.args[:1] == [cut] for user in cut.users)
+    cuts = _slices_by_bound(table_of(cut))
+    stops = [rows.args[1] for other in cuts.get((0, _key(rows.args[1])), ()) if other is not rows]
+    stops += [other.args[1] for other in cuts.get((1, _key(rows.args[0])), ()) if other is not rows]
+    return any(trained_on or _is_share(stop) for stop in stops)
+
+
+def _key(bound: Value) -> Hashable:
+    return frozenset(linear(bound).items())
+
+
+@remembered
+def _slices_by_bound(table: Value) -> dict[tuple[int, Hashable], list[Value]]:
+    """The row slices of a table, by their start (0) and by their stop (1)."""
+    found: dict[tuple[int, Hashable], list[Value]] = {}
+    for cut in (user for each in (table, *table.users) for user in each.users if user.op == "index"):
+        if (rows := parts_of(cut.args[0])[0]).op == "slice" and table_of(cut) is table:
+            for end in (0, 1):
+                found.setdefault((end, _key(rows.args[end])), []).append(rows)
+    return found
+
+
+def _is_share(bound: Value) -> bool:
+    near = reach(
+        (bound,), lambda each: each.args if each.op == "binop" or each.is_call("int", "round", "floor", "ceil") else ()
+    )
+    return any(each.op == "binop" and each.name in ("Mult", "FloorDiv") for each in near)
+
+
+def named_parts(values: Iterable[Value]) -> Split | None:
+    """A split that shows only in the names of what is made from one table, such as `x_train` and `x_test`."""
+    first = {role: value for value in reversed(list(values)) for role in _named_roles(value.names[:1])}
+    return Split(first["test"], frozenset(first)) if {"train", "test"} <= first.keys() else None
+
+
+def parts_behind(value: Value) -> frozenset[str]:
+    """Which parts of a split the value's rows come from; empty for unsplit data.
+
+    Data that only its file or variable calls training data has the role "train file": it may yet be split.
+    """
+    walk = reach((value,), lambda each: () if _part(each) else sources(each))
+    return frozenset().union(*map(_part, walk))
+
+
+@remembered
+def _part(value: Value) -> frozenset[str]:
+    if value.op == "index" and value.base is not None and value.base.is_call(*SPLITTERS, "split"):
+        by_position = ("test" if constant(value.args[0], 0) % 2 else "train",) * (value.base.name != "split")
+        return _first_roles(value) or frozenset(by_position)
+    if value.op in ("index", "call") and not value.is_call(*SPLITTERS, *FITS) and (split := split_at(value)):
+        return split.roles or frozenset(("part",))
+    if value.op == "call" and value.name.startswith(("read_", "load", "scan_")):
+        return frozenset(role.replace("train", "train file") for role in _named_roles(tuple(_file_names(value))))
+    return frozenset() if sources(value) else _named_roles((*value.names[:1], value.name))
+
+
+def scored_on(score: Value) -> frozenset[str]:
+    """Which parts a score was measured on, by the names of the nearest data: `val_loss = evaluate(test_loader)`."""
+
+    def roles(value: Value) -> frozenset[str]:
+        named = (_named_roles((name,)) for name in value.names if value.op != "const" and not says((name,), SCORES))
+        return next(filter(None, named), frozenset())
+
+    def measured(value: Value) -> Sequence[Value]:
+        if roles(value) or value.op in ("object", "fitted"):
+            return ()
+        return value.args if value.op in ("apply", "output") or is_model_call(value) else value.inputs
+
+    nearest = [value for value in reach((score,), measured) if roles(value)]
+    # Batches are often called test, whatever their loader holds.
+    loaders = (each.args[0] if each.op == "batch" else each for each in lineage(*nearest))
+    further = frozenset().union(*map(roles, loaders))
+    return frozenset().union(*map(roles, nearest), further & {"validation"})
+
+
+def _file_names(reader: Value) -> Iterator[str]:
+    yield from reader.names[:1]
+    for path in options(reader.arg(0)):
+        last = path.args[-1] if (path.is_call("join") or path.name == "Div") and path.args else path
+        if isinstance(text := last.name if last.op == "text" else constant(last), str):
+            yield text.replace("\\", "/").rpartition("/")[2]
+
+
+def is_by_entity(data: Value) -> bool:
+    """Whether what is split is a list of patients, stores or files, and not steps of a series."""
+    entities = frozenset(
+        ("id", "ids", "patient", "patients", "subject", "subjects", "files", "paths", "symbols", "tickers", "units")
+    )
+
+    def above(value: Value) -> Sequence[Value]:
+        if value.op == "object":  # a dataset's samples, whatever it returns beside them
+            return [part for item in value.args for part in members(item)[:1]]
+        return sources(value) if not value.names or value is data or value.op == "call" else ()
+
+    for each in reach((data,), above):
+        one_for_each = each.is_call("mapped") and each.base is not None and each.base.name == "tuple"
+        if one_for_each or each.is_call("unique", "listdir", "glob", "set", "keys") or says(each.names[:1], entities):
+            return True
+    return False

@@ -1,1 +1,0 @@
-"""Names and values: an abstract interpreter that turns a program into a graph of values, without running it."""

@@ -1,1 +1,0 @@
-"""What rules ask of a program: what its layers do to time, where its data goes, and how it is cut and split."""

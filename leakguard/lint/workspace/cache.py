@@ -1,0 +1,105 @@
+"""What earlier runs learned about a project. It lives in the user's cache folder, where no commit can plant one."""
+
+import marshal
+import os
+import sys
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeVar
+
+from leakguard.core.errors import LeakguardError
+from leakguard.core.files import write_atomically
+from leakguard.core.finding import Edit, Finding, Span
+from leakguard.lint.result import Outcome, Unreadable
+
+T = TypeVar("T")
+SETTLED_NS = 2 * 10**9  # a file changed more recently could change again and keep a coarse timestamp
+FINE_NS = 2 * 10**7  # the same, where timestamps have fractions of a second
+MAX_ANSWERS = 4
+
+
+def _stamp(path: str, now: int) -> tuple[int, ...] | None:
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return None
+    changed = max(stat.st_mtime_ns, stat.st_ctime_ns)
+    recent = 0 <= now - changed < (FINE_NS if changed % 10**9 else SETTLED_NS)
+    return None if recent else (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino)
+
+
+@cache
+def _version() -> str:
+    """Changes with any edit to the linter, its rules, or the modules that it stands on."""
+    here = os.path.dirname(os.path.dirname(__file__))
+    folders = (here, os.path.join(os.path.dirname(here), "core"), *import_module("leakguard_rules").__path__)
+    files = [os.path.join(at, name) for top in folders for at, _, names in os.walk(top) for name in names]
+    return repr([sys.version, *((path, _stamp(path, 0)) for path in sorted(files) if path.endswith(".py"))])
+
+
+class Cache:
+    """Facts about single files, kept while the file is unchanged, and whole answers, kept while no file changes."""
+
+    def __init__(self, root: str, files: Sequence[str], enabled: bool) -> None:
+        self._facts: dict[str, dict[str, Any]] = {}
+        self._answers: dict[str, Any] = {}
+        self._path = ""
+        if not enabled:
+            return
+        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(os.path.join("~", ".cache"))
+        self._path = os.path.join(home, "leakguard", f"{zlib.crc32(os.fsencode(root)):08x}")
+        now = time.time_ns()
+        self._stamps = {path: _stamp(path, now) for path in files}
+        with suppress(OSError, ValueError, EOFError, TypeError):
+            self._load()
+
+    def _load(self) -> None:
+        with open(self._path, "rb") as file:
+            checksum, data = file.read(4), file.read()
+        if zlib.crc32(data).to_bytes(4) != checksum:
+            return
+        version, stamps, facts, answers = marshal.loads(data)
+        if version != _version():
+            return
+        same = {path for path, stamp in self._stamps.items() if stamp and stamps.get(path) == stamp}
+        self._facts = {kind: {path: known[path] for path in known.keys() & same} for kind, known in facts.items()}
+        if len(same) == len(stamps) == len(self._stamps):
+            self._answers = answers
+
+    def fact(self, kind: str, path: str, find: Callable[[], T]) -> T:
+        known: dict[str, T] = self._facts.setdefault(kind, {})
+        if path not in known:
+            known[path] = find()
+        return known[path]
+
+    def answer(self, question: str, find: Callable[[], Outcome]) -> Outcome:
+        if question in self._answers:
+            return _thawed(*self._answers[question])
+        outcome = find()
+        if self._path:
+            self._answers = dict([*self._answers.items(), (question, _plain(outcome))][-MAX_ANSWERS:])
+            data = marshal.dumps((_version(), self._stamps, self._facts, self._answers))
+            with suppress(OSError, LeakguardError):
+                os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
+                write_atomically(self._path, zlib.crc32(data).to_bytes(4) + data, durable=False)
+        return outcome
+
+
+def _plain(value: Any) -> Any:
+    return tuple(map(_plain, value)) if isinstance(value, tuple | list) else value
+
+
+def _thawed(findings: Sequence[Any], unreadable: Sequence[Any], lines: Any) -> Outcome:
+    thawed = [
+        finding._replace(
+            span=Span(*finding.span),
+            related=tuple(map(Span._make, finding.related)),
+            edits=tuple(Edit(Span(*span), action, details) for span, action, details in finding.edits),
+        )
+        for finding in map(Finding._make, findings)
+    ]
+    return Outcome(thawed, list(map(Unreadable._make, unreadable)), lines)
