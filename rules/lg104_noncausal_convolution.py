@@ -43,7 +43,15 @@ from leakguard.lint.libraries import layers as facts
 from leakguard.lint.rule import Change, Hit, Rule
 
 LAYERS = tuple(
-    dict.fromkeys((*facts.KERAS_CONVOLUTION, *facts.KERAS_POOLING, *facts.TORCH_CONVOLUTION, *facts.TORCH_POOLING))
+    dict.fromkeys(
+        (
+            *facts.KERAS_CONVOLUTION,
+            *facts.KERAS_POOLING,
+            *facts.TORCH_CONVOLUTION,
+            *facts.TORCH_POOLING,
+            *facts.TORCH_GRIDS,
+        )
+    )
 )
 HELP = (
     'pad on the left only (`padding="causal"` in Keras, `F.pad(x, (dilation * (k - 1), 0))` in PyTorch), then retrain'
@@ -55,14 +63,18 @@ def check(program: Program) -> Iterator[Hit]:
     for use in program.uses(*LAYERS):
         if not (program.axes.runs_along_time(use) and lookahead(use, program.axes) > 0):
             continue
-        if head := forecasts_each_step(program, use.result, use.input):
+        head = forecasts_each_step(program, use.result, use.input)
+        if head and (
+            head.targets or use.layer.name not in ("Conv2D", "Conv2d")
+        ):  # its first axis may be an image's height
             layer, fix = use.layer, []
             if layer.name in ("Conv1D", "Convolution1D") and "same" in constants(facts.setting(layer, "padding")):
                 fix = [Change(layer, "argument", ("padding", '"causal"', facts.position(layer, "padding")))]
-            yield Hit(
-                layer,
-                "this kernel is padded on both sides, so the output at each step reads later steps",
-                head.story,
-                fix,
-                forecasts=head.predicts_next,
+            yield head.told(
+                Hit(
+                    layer,
+                    "this kernel is padded on both sides, so the output at each step reads later steps",
+                    head.story,
+                    fix,
+                )
             )

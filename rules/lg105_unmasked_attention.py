@@ -47,7 +47,7 @@ def check(program: Program) -> Iterator[Hit]:
     for found in unmasked(program):
         if head := forecasts_each_step(program, found.at, found.keys):
             message = f"this attention {found.fault}, so the output at each step reads later steps"
-            hit = Hit(found.at, message, [*found.story, *head.story], found.fix, forecasts=head.predicts_next)
+            hit = head.told(Hit(found.at, message, [*found.story, *head.story], found.fix))
             if found.fault != UNKNOWN:
                 yield hit
             elif head.targets is not None:

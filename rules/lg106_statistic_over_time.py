@@ -69,11 +69,10 @@ def check(program: Program) -> Iterator[Hit]:
     found += [(call, call, call.subject) for call in program.calls(*sorted(REDUCTIONS)) if _reduces_time(program, call)]
     for at, result, source in found:
         if head := forecasts_each_step(program, result, source):
-            yield Hit(
-                at,
-                "this is computed over all steps, so the output at each step depends on later steps",
-                head.story,
-                forecasts=head.predicts_next,
+            yield head.told(
+                Hit(
+                    at, "this is computed over all steps, so the output at each step depends on later steps", head.story
+                )
             )
 
 
@@ -90,7 +89,10 @@ def _spans_time(program: Program, use: Use) -> bool:
     if layer.name in facts.DENSE:
         return axis.at(-1) and axis.moved and not axis.guessed
     if layer.name in SOFTMAX:
-        return axis.at(constant(layer.arg(int(layer is use.result), "dim", "axis"))) and not axis.loose
+        return (
+            axis.at(constant(layer.arg(int(layer is use.result and layer.base is None), "dim", "axis")))
+            and not axis.loose
+        )
     if layer.name == "BatchNorm1d":
         return constant(layer.kwargs.get("track_running_stats")) is False
     return program.axes.runs_along_time(use) and not constant(layer.kwargs.get("track_running_stats"))

@@ -31,6 +31,7 @@ forecaster = Ridge().fit(load[["peak"]], load["mw"].shift(-1))
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from leakguard.lint.analysis.destinations import Destination, destination, feature_destination, is_known_ahead
 from leakguard.lint.analysis.lineage import columns_read, sources
@@ -61,7 +62,8 @@ def check(program: Program) -> Iterator[Hit]:
             story = [(bars, "each bar is labelled by its start here"), where]
             yield Hit(join, "this joins each bar to rows from before the bar closed", story)
     for call in program.calls("transform", "mapped", *SUMMARIES):
-        if _spreads_a_period(call) and (where := feature_destination(program, call)):
+        ends = feature_destination if call.name in ("transform", "mapped") else partial(_destination, brought=call)
+        if _spreads_a_period(call) and (where := ends(program, call)):
             yield Hit(call, "this gives each row a statistic of its whole period, later rows included", [where])
     for call in program.calls("over"):
         if _over_a_period(call) and (where := feature_destination(program, call)):

@@ -90,6 +90,11 @@ def _is_joined(data: Value) -> bool:
     return data.op == "list" or any(each.name in joins for each in lineage(data))
 
 
+def _is_a_fold(split: Value) -> bool:
+    positions = reach(split.args[:1] if split.op == "index" else (split,), lambda value: value.inputs[:1])
+    return any(each.is_call("split") and each.base is not None for each in positions)
+
+
 def _beside_a_part(scaled: Iterable[Value]) -> Iterator[tuple[Value, str]]:
     """darts lines covariates up by date, so they are never cut."""
     fits = ((user, value) for value in scaled for user in value.users if user.is_call("fit") and user.args)
@@ -111,10 +116,15 @@ def _splits(found: Fitted, training_file: bool) -> Iterator[tuple[Value, str]]:
         splits = [split for value in ends.reached for each in (value, *value.users) if (split := split_at(each))]
         if not training_file and (by_name := named_parts(ends.reached)):
             splits.append(by_name)
-        if grouping(found.at):  # groups that stay whole in their folds
-            splits = [split for split in splits if "Group" not in (split.at.base or split.at).name]
+        if grouping(found.at) and ends.label and not (ends.feature and ends.feature.sure):
+            continue  # a label may be made from its whole series
+        if grouping(found.at):  # folds may keep each group whole
+            splits = [split for split in splits if not _is_a_fold(split.at)]
         if training_file:  # holding out a part of it for validation alone is no test
             splits = [split for split in splits if "test" in split.roles or split.at.is_call("train_test_split")]
+            splits = [
+                split for split in splits if "test" not in parts_behind(split.at.inputs[0])
+            ]  # nor is a file's return
         yield from ((split.at, "split here, afterwards") for split in splits if split.roles or ends.feature)
         for value in above:  # fitted on the whole, and applied to a part
             if value not in whole and (split := split_at(value)) and split.roles and whole & set(lineage(value)):

@@ -73,6 +73,9 @@ def check(program: Program) -> Iterator[Hit]:
         plain = "**" not in call.kwargs if folds is None else all(option.op == "const" for option in options(folds))
         if call.op == "call" and call.lib in ("sklearn", "skopt") and plain and constant(folds) != "prefit":
             yield Hit(call, f"`{call.name}` uses plain K-fold here, {MIXES}")
+    for call in program.calls("cv"):
+        if call.lib in ("lightgbm", "xgboost", "catboost") and not call.kwargs.keys() & {"folds", "type", "**"}:
+            yield Hit(call, f"`cv` uses plain K-fold here, {MIXES}")
     for call in program.calls(*SHUFFLES):
         if (cut := split_after(call)) and _of_steps(call.subject) and not (call.subject and parts_behind(call.subject)):
             yield Hit(call, f"rows are shuffled before they are split, {MIXES}", [(cut, "split here")])

@@ -30,16 +30,18 @@ from collections.abc import Iterator
 from itertools import islice
 
 from leakguard.lint.analysis.estimators import FITS, WATCHED, WRAPS_DATA, is_metric
+from leakguard.lint.analysis.lineage import lineage
 from leakguard.lint.analysis.program import Program
 from leakguard.lint.analysis.rows import rows_of
 from leakguard.lint.analysis.scores import scores
-from leakguard.lint.analysis.splits import parts_behind, scored_on
+from leakguard.lint.analysis.splits import parts_behind, scored_on, split_at
 from leakguard.lint.analysis.words import SCORES, TEST, VALIDATION, says
 from leakguard.lint.interpreter.values import Value, constant, members, options, reach
 from leakguard.lint.rule import Hit, Rule
 
 HELP = "stop and select on a validation period that ends before the test period starts"
 COMPARISONS = ("Lt", "LtE", "Gt", "GtE")
+SETTINGS = "the test score decides which model or settings are kept"
 STOPS = frozenset(("stop", "stopping", "stopper", "earlystopping", "checkpoint"))
 RULE = Rule("LG304", "test-selects-model", "warning", HELP)
 
@@ -54,12 +56,23 @@ def check(program: Program) -> Iterator[Hit]:
                 "the test data decides when this training stops, or which weights are kept",
                 [(selector, "selected here")],
             )
+    yield from _searches(program)
     kept = list(_checkpoints(program))
     yield from kept
     told = {value for hit in kept for value, _ in hit.related}
     for test in program.values:
         if test.op == "binop" and test not in told and (score := _kept_as_best(test)) and scored_on(score) == {"test"}:
-            yield Hit(test, "the test score decides which model or settings are kept", [(score, "scored here")])
+            yield Hit(test, SETTINGS, [(score, "scored here")])
+
+
+def _searches(program: Program) -> Iterator[Hit]:
+    """Optuna and Hyperopt, with an objective that returns the test score."""
+    searches = {call.args[0].node: call for call in program.calls("optimize", "fmin") if call.args}
+    results = (value for value in program.values if value.op == "returned" and value.node in searches)
+    for result in results if searches else ():
+        near = islice(reach(result.args, lambda each: each.inputs), 30)
+        if scored_on(result.args[0]) == {"test"} and not any(map(_is_a_fold_of_training_rows, near)):
+            yield Hit(searches[result.node], SETTINGS, [(result.args[0], "scored here")])
 
 
 def _kept_as_best(test: Value) -> Value | None:
@@ -102,10 +115,19 @@ def _last(watched: Value) -> Value:
 
 def _is_test(program: Program, data: Value) -> bool:
     """By the part that its rows come from, or as the same rows as those that are scored as the test."""
+    if _is_a_fold_of_training_rows(data):
+        return False
     if parts_behind(data) == {"test"} and (data.op == "call" or not says(data.names[:1], VALIDATION)):
         return True
     tests = (score.inputs for score in scores(program) if says(score.inputs.names, TEST))
     return any(rows_of(each) == rows_of(data) and rows_of(data).cuts for each in tests)
+
+
+def _is_a_fold_of_training_rows(data: Value) -> bool:
+    cut = next((each for each in lineage(data) if each.op == "index" and split_at(each)), None)
+    positions = reach(cut.args, lambda value: value.inputs[:1]) if cut else ()
+    is_fold = any(each.is_call("split") for each in positions)
+    return is_fold and cut is not None and bool(parts_behind(cut.inputs[0]) & {"train", "train file"})
 
 
 def _selector(fit: Value) -> Value | None:
@@ -113,6 +135,9 @@ def _selector(fit: Value) -> Value | None:
     for call in filter(None, (fit, *built)):
         if constant(call.kwargs.get("early_stopping_rounds"), "early_stopping_rounds" in call.kwargs):
             return call.kwargs["early_stopping_rounds"]
+    chosen = (constant(each.kwargs.get("use_best_model"), True) for each in filter(None, (fit, *built)))
+    if any(each and each.lib == "catboost" for each in built) and all(chosen):  # which it does by default
+        return built[0]
     lists = [option for call in filter(None, (fit, *built)) for option in options(call.kwargs.get("callbacks"))]
     for callback in (each for option in lists for each in members(option)):
         stops = callback.is_call("EarlyStopping", "early_stopping")

@@ -6,6 +6,7 @@ from functools import cache
 from leakguard.core.files import shown
 from leakguard.core.finding import Edit, Finding, Span
 from leakguard.core.settings import Settings
+from leakguard.lint.analysis.directions import BUILT
 from leakguard.lint.ignore_comments import Ignore, ignores
 from leakguard.lint.purpose.judge import Judge, Purpose
 from leakguard.lint.result import FAULT, TOO_DEEP, Line, Outcome, Unreadable
@@ -137,9 +138,13 @@ class Review:
 
 
 def _with_every_fix(candidate: Candidate, readings: Sequence[Candidate]) -> Candidate:
-    """The edit must suit every program that reaches the call in the same way."""
+    """The edit must suit every program that reaches the call in the same way, and each is named."""
     alike = [each.fix for each in readings if each.switch == candidate.switch]
-    return candidate._replace(fix=list(dict.fromkeys(edit for fix in alike for edit in fix)) if all(alike) else [])
+    built = {place: label for each in readings for place, label in each.related.items() if label == BUILT}
+    return candidate._replace(
+        related=candidate.related | built,
+        fix=list(dict.fromkeys(edit for fix in alike for edit in fix)) if all(alike) else [],
+    )
 
 
 def _new(rule: Rule, span: Span, message: str, source: str) -> Finding:

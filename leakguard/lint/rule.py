@@ -37,6 +37,7 @@ class Hit(NamedTuple):
     switch: Value | None = None  # the constant that turns the leak on
     informed: bool = False  # the training data was in sight, so this outranks another reading of the same call
     forecasts: bool = False  # the structure around this call shows forecasting, whatever the words
+    whole_model: bool = False  # it is in a model that ends in a head, with an output at each step
     unknown: str = ""  # if the leak depends on something only known at run time: how to settle it
 
 

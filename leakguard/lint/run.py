@@ -4,20 +4,24 @@ import ast
 import gc
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import islice
 from typing import Any, NamedTuple
 
+from leakguard.lint.analysis.destinations import SAVED
 from leakguard.lint.analysis.program import Program
 from leakguard.lint.interpreter.explore import explore
 from leakguard.lint.interpreter.values import Definition, Value, forget
 from leakguard.lint.parallel import in_parallel
-from leakguard.lint.purpose.structure import Clue, clues
+from leakguard.lint.purpose.structure import Clue, clues, trains_on_next_steps
 from leakguard.lint.result import FAULT, TOO_DEEP
 from leakguard.lint.rule import Change, Rule
 from leakguard.lint.workspace.project import Project
 from leakguard.lint.workspace.source import Place, Problem
 
+MAY_BE_LABELS = ("LG201", "LG202", "LG204")  # what they find in a saved table may be its label
+MAX_USERS = 20  # files that import a model, and are asked what it is for
 COLLECT_AFTER = 1_000_000  # new objects
 
 
@@ -34,6 +38,7 @@ class Candidate(NamedTuple):
     fix: list[tuple[Place, str, tuple[Any, ...]]]
     informed: bool
     forecasts: bool
+    whole_model: bool
     unknown: str
     entry: str  # the file that was run
     root: Definition | None  # the uncalled definition that was run to find it
@@ -46,6 +51,7 @@ class _Run(NamedTuple):
     called: set[Definition]  # in other files
     problems: dict[str, list[Problem]]  # of each file that was parsed
     scopes: frozenset[str] = frozenset()  # of the rules that were run
+    writers: frozenset[str] = frozenset()  # the scripts whose saved tables it trains on
 
 
 def candidates(project: Project, checked: Sequence[str], rules: Sequence[Rule]) -> list[list[Candidate]]:
@@ -53,14 +59,41 @@ def candidates(project: Project, checked: Sequence[str], rules: Sequence[Rule]) 
     entries = sorted(project.programs_with(checked))
     runs = in_parallel(partial(_run, project, rules), entries)
     judged = {(scope, definition) for run in runs for scope in run.scopes for definition in run.called}
+    next_step = cache(partial(_next_step, project))
+    writers = {path for run in runs for path in run.writers}
     sites: dict[tuple[Place, str], list[Candidate]] = {}
     for run in runs:
         for path, problems in run.problems.items():
             project.source(path).note(problems)
-        for candidate in run.found:
-            if (candidate.rule.scope, candidate.root) not in judged:  # real callers know better
+        for found in run.found:
+            candidate = (
+                _with_its_users(project, found, next_step) if found.whole_model and not found.forecasts else found
+            )
+            is_read = (
+                candidate.rule.code in MAY_BE_LABELS
+                and candidate.entry in writers
+                and SAVED in candidate.related.values()
+            )
+            if (candidate.rule.scope, candidate.root) not in judged and not is_read:  # callers and readers know better
                 sites.setdefault((candidate.site, candidate.rule.family or candidate.rule.code), []).append(candidate)
     return [sorted(readings, key=_rank) for readings in sites.values()]
+
+
+def _with_its_users(project: Project, candidate: Candidate, next_step: Callable[[str], Clue | None]) -> Candidate:
+    """A script that imports a model, and data whose targets are next steps, says what the model is for."""
+    users = project.with_importers([candidate.place.path])[:MAX_USERS]
+    around = islice(project.with_imports(users), 2 * MAX_USERS)
+    found = next(filter(None, map(next_step, around)), None)
+    return candidate._replace(clues=(*candidate.clues, found)) if found else candidate
+
+
+def _next_step(project: Project, path: str) -> Clue | None:
+    try:
+        return trains_on_next_steps(Program(explore(project, path).values))
+    except RecursionError:
+        return None
+    finally:
+        forget()
 
 
 def _run(project: Project, rules: Sequence[Rule], entry: str) -> _Run:
@@ -68,8 +101,9 @@ def _run(project: Project, rules: Sequence[Rule], entry: str) -> _Run:
     if not (rules := [rule for rule in rules if rule.scope != "data" or not is_test]):
         return _Run([], set(), {entry: project.source(entry).parse_problems})
     try:
-        machine = explore(project, entry)
-        found = list(_in_program(Program(machine.values), entry, rules))
+        machine = explore(project, entry, is_test)
+        program = Program(machine.values)
+        found = list(_in_program(program, entry, rules))
     except RecursionError:
         return _Run([], set(), {entry: [Problem(None, 1, TOO_DEEP)]})
     except Exception as error:  # the other files are still checked, and the run exits 2
@@ -82,8 +116,9 @@ def _run(project: Project, rules: Sequence[Rule], entry: str) -> _Run:
     if gc.get_count()[0] > COLLECT_AFTER:
         gc.collect(0)  # the collector is off, so this looks only at what was made since the last time
     problems = {path: project.source(path).problems for path in machine.loaded if not os.path.isdir(path)}
+    writers = frozenset(machine.scripts - {entry} if program.trainings else ())
     called = {definition for definition in machine.called if definition[0] != entry}
-    return _Run(found, called, problems, frozenset(rule.scope for rule in rules))
+    return _Run(found, called, problems, frozenset(rule.scope for rule in rules), writers)
 
 
 def _rank(candidate: Candidate) -> tuple[object, ...]:
@@ -114,6 +149,7 @@ def _in_program(program: Program, entry: str, rules: Sequence[Rule]) -> Iterator
             fix=[(change.at.place, change.action, change.details) for change in hit.fix if _can(change)],
             informed=hit.informed,
             forecasts=hit.forecasts,
+            whole_model=hit.whole_model,
             unknown=hit.unknown,
             entry=entry,
             root=hit.at.frame.root,

@@ -209,7 +209,7 @@ def test_a_fault_inside_exits_2(project, command, monkeypatch):
 
 
 def test_a_fault_in_one_file_exits_2_and_hides_no_other(project, command, monkeypatch):
-    def failing(modules, path):
+    def failing(modules, path, is_test):
         return explore(modules, path) if path.endswith("a.py") else 1 / 0
 
     project({"a.py": WINDOW, "b.py": WINDOW})

@@ -8,7 +8,7 @@ from leakguard.lint.analysis.destinations import Destination, destination, featu
 from leakguard.lint.analysis.order import crosses_series, newest_first, runs_backwards
 from leakguard.lint.analysis.program import Program
 from leakguard.lint.analysis.reach import ahead_of
-from leakguard.lint.interpreter.values import Value, remembered
+from leakguard.lint.interpreter.values import Value, constant, remembered
 from leakguard.lint.libraries.effect import Effect, Kind
 from leakguard.lint.libraries.effects import NAMES, effect_of
 
@@ -37,7 +37,8 @@ def _reading_ahead(program: Program) -> list[tuple[Value, Effect, float]]:
             if (effect.kind in ("window", "filter") or not newest_first(call)) and (ahead := ahead_of(call)) > 0:
                 found.append((call, effect, ahead))
         elif runs_backwards(call) and (effect.kind == "window" or effect.ahead < 0):
-            found.append((call, Effect("shift"), inf))
+            size = constant(call.arg(0, "window")) if call.name == "rolling" else None
+            found.append((call, Effect("shift"), size - 1 if isinstance(size, int) else inf))
         elif effect.kind == "window" and crosses_series(call):
             found.append((call, Effect("shift", name="crosses"), inf))
     return found

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from leakguard.lint.analysis.axes import PRODUCTS
-from leakguard.lint.analysis.masks import UNKNOWN, fault, mask_of
+from leakguard.lint.analysis.heads import is_trained_on_next_steps
+from leakguard.lint.analysis.masks import HIDDEN, UNKNOWN, fault, mask_of
 from leakguard.lint.analysis.program import Program
 from leakguard.lint.interpreter.values import Value, constant, members, options, reach
 from leakguard.lint.libraries import layers as facts
@@ -45,19 +46,16 @@ def unmasked(program: Program) -> Iterator[Unmasked]:
             if use.layer.lib == "torch" and use.layer.name in _TORCH_MASKS:
                 yield from _in_torch(program, use)
             elif facts.is_keras(use.layer, *facts.KERAS_ATTENTION):
-                yield from _in_keras(use)
+                yield from _in_keras(program, use)
     for use in program.uses("softmax", "Softmax"):
         yield from _by_hand(program, use.result, use.input)
-    for call in program.calls("softmax"):
-        if call.base is not None:
-            yield from _by_hand(program, call, call.base)
 
 
 def _may_be_on(flag: Value | None) -> bool:
     return any(option.op != "const" or option.data for option in options(flag))
 
 
-def _in_keras(use: Use) -> Iterator[Unmasked]:
+def _in_keras(program: Program, use: Use) -> Iterator[Unmasked]:
     call, layer = use.result, use.layer
     if any(_may_be_on(each.kwargs.get(word)) for each in (call, layer) for word in ("use_causal_mask", "causal")):
         return
@@ -66,7 +64,13 @@ def _in_keras(use: Use) -> Iterator[Unmasked]:
     mask = None if listed else call.kwargs.get("attention_mask")
     if found := fault(mask, true_hides=False, additive=False):
         fix = [Change(call, "argument", ("use_causal_mask", "True"))] * (mask is None and call.node is not layer.node)
-        yield Unmasked(call, keys, found, [(layer, "the layer is built here"), (_made(mask), "the mask")], fix)
+        yield Unmasked(
+            call,
+            _steps_read(program, use, keys),
+            found,
+            [(layer, "the layer is built here"), (_made(mask), "the mask")],
+            fix,
+        )
 
 
 def _in_torch(program: Program, use: Use) -> Iterator[Unmasked]:
@@ -82,7 +86,9 @@ def _in_torch(program: Program, use: Use) -> Iterator[Unmasked]:
     elif not is_causal and (found := fault(mask, true_hides=layer.name != SDPA)):
         keys = call.arg(1, "key") if layer.name in ("MultiheadAttention", SDPA) else use.input
         story = [(layer, "the layer is built here"), (_made(mask), "the mask")]
-        yield Unmasked(call, keys, found, story, _torch_fix(use, keys) if mask is None else ())
+        yield Unmasked(
+            call, _steps_read(program, use, keys), found, story, _torch_fix(use, keys) if mask is None else ()
+        )
 
 
 def _other_ways_in(program: Program, use: Use) -> Iterator[Unmasked]:
@@ -90,11 +96,16 @@ def _other_ways_in(program: Program, use: Use) -> Iterator[Unmasked]:
     call, name = use.result, use.layer.name
     other = call.arg(int(name != "Transformer"), "src", "memory") if name in _OTHER_MASKS else None
     ours, theirs = (program.axes.get(each) if each else None for each in (use.input, other))
-    if ours and theirs and ours.origins == theirs.origins:
+    if ours and theirs and (ours.origins == theirs.origins or is_trained_on_next_steps(program, other)):
         for word, position in _OTHER_MASKS[name]:
             found = fault(call.arg(position, f"{word}_mask"), true_hides=True)
             if found and not _may_be_on(call.kwargs.get(f"{word}_is_causal")):
-                yield Unmasked(call, other, f"{found} for its `{word}`" if found != UNKNOWN else found)
+                yield Unmasked(call, use.input, f"{found} for its `{word}`" if found != UNKNOWN else found)
+
+
+def _steps_read(program: Program, use: Use, keys: Value | None) -> Value | None:
+    """Keys from the sequence whose next steps are predicted share the queries' timeline."""
+    return use.input if is_trained_on_next_steps(program, keys) else keys
 
 
 def _made(mask: Value | None) -> Value | None:
@@ -133,6 +144,9 @@ def _by_hand(program: Program, softmax: Value, scores: Value | None) -> Iterator
         timed = [part for part in scores.inputs if program.axes.get(part)]
         if scores.is_call("masked_fill", "masked_fill_"):
             found = fault(scores.arg(0, "mask"), true_hides=True, additive=False)
+            fill = mask_of(scores.arg(1, "value"))
+            if fill and fill.future > HIDDEN:
+                found = f"fills the hidden scores with {fill.future:g}, which hides nothing"
             timed = scores.inputs[:1]
         elif scores.is_call("where") and len(scores.args) == 3:
             found = _where(program, scores)

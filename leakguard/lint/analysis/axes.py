@@ -80,8 +80,10 @@ class Axes(dict[Value, Axis | None]):
     def runs_along_time(self, use: Use) -> bool:
         """Whether the axis that a layer slides or attends along is the time axis."""
         axis, layer = self.get(use.input) if use.input else None, use.layer
-        if axis is None or axis.single or axis.merged or (axis.guessed and not facts.is_recurrent(layer)):
+        if axis is None or axis.single or axis.merged or (axis.guessed and not self._is_sequential(layer)):
             return False
+        if is_torch(layer, *facts.TORCH_GRIDS):
+            return axis.moved and axis.time >= 2 and axis.rank == 2 + int(layer.name[-2])
         if facts.is_recurrent(layer) or (axis.assumed and not axis.moved):
             return True
         if is_torch(layer, *facts.TORCH_ATTENTION):
@@ -104,7 +106,7 @@ class Axes(dict[Value, Axis | None]):
             return Axis(axis.origins, 2)
         if is_torch(layer, *facts.TORCH_ATTENTION):
             time_first = facts.batch_first(layer) is not True
-            axis = axis._replace(loose=axis.loose or (time_first and axis.time == 1), assumed=False)
+            axis = axis._replace(loose=axis.loose or (time_first and axis.time == 1), assumed=False, guessed=False)
             return axis._replace(tuples=int(name == "MultiheadAttention"))
         if name in facts.DENSE:
             return None if axis.at(-1) else axis
@@ -138,10 +140,17 @@ class Axes(dict[Value, Axis | None]):
     def _operation(self, value: Value) -> Axis | None:
         name, subject = value.name, value.subject
         axis = self.get(subject) if subject else None
+        if axis and name in ("gather", "take_along_dim") and not value.lib.startswith(("tensorflow", "keras")):
+            along = constant(value.option(int(name != "gather"), "dim"))
+            return axis if isinstance(along, int) and along and not axis.at(along) else None
+        if axis and name in ("rearrange", "repeat") and value.lib == "einops":
+            return _by_pattern(axis, constant(value.arg(1, "pattern")))
         if name in _NOT_TENSORS or name in _LOSES_TIME or name.endswith("_like"):
             return None
         if value.op == "index" and name == "unpacked" and subject is not None and subject.op == "input":
             return Axis(frozenset((value,)), assumed=True)  # one of several inputs
+        if value.op == "item" and axis and axis.tuples < 0:
+            return axis._replace(tuples=0)
         if value.op == "index":
             return axis and self._indexed(axis, value.args[0])
         if name in PRODUCTS and value.op != "attr":
@@ -297,6 +306,15 @@ class Axes(dict[Value, Axis | None]):
             if (axis := self.get(operand)) and len(letters) == axis.rank and letters[axis.time] in result:
                 return axis._replace(time=result.index(letters[axis.time]), rank=len(result))
         return None
+
+
+def _by_pattern(axis: Axis, pattern: object) -> Axis | None:
+    """einops: "b n (h d) -> b h n d"."""
+    given, result = (re.findall(r"\([^()]*\)|[^\s()]+", side) for side in str(pattern).partition("->")[::2])
+    if "..." in given or axis.time >= len(given) or given[axis.time] not in result:
+        return None
+    index = result.index(given[axis.time])
+    return axis._replace(time=index, rank=len(result), moved=axis.moved or index != axis.time, tuples=0)
 
 
 def positions(key: Value, rank: int) -> list[tuple[int, Value]]:

@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from leakguard.lint.analysis.estimators import FITS, PREDICTS, is_metric, is_model_call, is_transformer
-from leakguard.lint.analysis.keys import parts_of
+from leakguard.lint.analysis.keys import parts_of, selection
 from leakguard.lint.analysis.lineage import columns_read, lineage
 from leakguard.lint.analysis.program import Program
 from leakguard.lint.analysis.reach import CALENDAR, reads
@@ -28,6 +28,9 @@ _FORECASTS = frozenset(
 )
 _ESTIMATOR_METHODS = listed("fit transform fit_transform predict update split")
 _DRAWS = listed("plotly_chart plot scatter bar hist imshow lineplot fill_between Scatter line boxplot line_chart")
+
+
+SAVED = "saved here"
 
 
 class Destination(NamedTuple):
@@ -93,6 +96,13 @@ def _label_columns(program: Program) -> set[str]:
     return {name for columns in found if not columns.inverted for name in columns.names}
 
 
+@remembered
+def _trained_on(program: Program) -> set[Value]:
+    """The tables from which a model's features are picked by name."""
+    picks = (each for _, features, _ in program.trainings for each in lineage(features) if each.op == "index")
+    return {pick.inputs[0] for pick in picks if pick.args[0].op == "list" and selection(pick.args[0])}
+
+
 def first_names(found: Uses) -> Iterator[str]:
     """The first column or variable that the value is kept in."""
     for carried in found.reached.values():
@@ -117,11 +127,13 @@ def destination(program: Program, call: Value, ahead: float = inf, found: Uses |
         return None if serves else Destination(found.feature.value, "it is among a model's inputs here")
     if found.label is not None:
         return None
+    if not _trained_on(program).isdisjoint(found.reached):
+        return None  # its table is trained on, without it
     for value in found.reached:
         if split_at(value):
             return Destination(value, "split here, after the future was mixed in")
     if found.saved is not None and not says(first_names(found), _FORECASTS):
-        return Destination(found.saved, "saved here")
+        return Destination(found.saved, SAVED)
     if call.node in _serving(program, call.name):
         return None
     column = next((each for each in found.reached.values() if each.value.op == "store" and each.columns), None)

@@ -14,6 +14,7 @@ from leakguard.lint.libraries import layers as facts
 from leakguard.lint.libraries.layers import Use, is_keras, setting
 from leakguard.lint.rule import Change, Hit
 
+BUILT = "the model is built here"
 _SETTLE_IT = "write the flag as a constant, or `leakguard audit` the trained model and add an ignore comment here"
 _NAMED_BIDIRECTIONAL = r"(?i)(?<![a-z])(?:bi|bd)_?(?:lstm|gru|rnn)|bidirectional_?(?:lstm|gru|rnn)"
 
@@ -29,9 +30,10 @@ class Backward(NamedTuple):
         if self.unknown:
             return Hit(self.at, "whether this layer is bidirectional is decided at run time", unknown=_SETTLE_IT)
         model = self.head.model
+        model = self.at.frame.receiver if model is not None and model.lib else model
         own_class = model is not None and model.op == "object" and isinstance(model.node, ast.Call) and not model.lib
-        story = [*self.head.story, (model if own_class else None, "the model is built here")]
-        return Hit(self.at, message, story, fix, self.switch, self.head.targets is not None, self.head.predicts_next)
+        story = [*self.head.story, (model if own_class else None, BUILT)]
+        return self.head.told(Hit(self.at, message, story, fix, self.switch, self.head.targets is not None))
 
 
 def _head(program: Program, uses: list[Use]) -> Head:

@@ -48,7 +48,7 @@ def is_transformer(estimator: Value | None) -> bool:
 
     for each in reach(options(estimator), before):
         if each.is_call("Pipeline", "make_pipeline"):
-            steps = each.args if each.name == "make_pipeline" else members(each.arg(0, "steps"))
+            steps = each.args if each.name == "make_pipeline" else members(each.arg(0, "steps", "stages"))
             return bool(steps) and is_transformer((members(steps[-1]) or steps)[-1])
         if each.op == "call" and each.lib and each.name[:1].isupper():
             stock = each.lib in _HAVE_TRANSFORMERS or each.name == "Normalization"
@@ -66,6 +66,11 @@ def is_loss(value: Value) -> bool:
     if value.op == "apply" and value.base is not None:
         return any("loss" in name.lower() or "criteri" in name.lower() for name in (value.name, *value.base.names))
     return value.op == "call" and value.name.endswith(_LOSSES)
+
+
+def is_error(value: Value) -> bool:
+    """The difference in a loss or metric by hand."""
+    return value.name == "Sub" and any(user.name in ("abs", "Pow", "pow", "square") for user in value.users)
 
 
 def is_model_call(call: Value) -> bool:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from leakguard.lint.analysis.axes import REDUCTIONS
+from leakguard.lint.analysis.axes import PRODUCTS, REDUCTIONS
 from leakguard.lint.analysis.estimators import FITS, is_loss
 from leakguard.lint.analysis.lineage import lineage
 from leakguard.lint.analysis.program import Program
 from leakguard.lint.analysis.windows import LABEL, Window
 from leakguard.lint.interpreter.values import Value, descendants, members, options, reach
 from leakguard.lint.libraries.layers import DENSE, unwrapped
+from leakguard.lint.rule import Hit
 
 _HORIZON_MODEL = r"pred_len|label_len|output_chunk|prediction_length|forecast_len|forecast_horizon|predict_step|out_len"
 _PART_OF_A_MODEL = r"(?i)(embed\w*|layer|block|attention|attn|conv\w{0,2}|cell|norm|head|unit|backbone|encoding|ffn)$"
@@ -27,6 +28,11 @@ class Head(NamedTuple):
     def per_step(self) -> bool:
         """Shape alone cannot tell 96 outputs for 96 inputs from a 96-step horizon; the targets can."""
         return self.output is not None and (self.targets is None or self.targets.kind == "shifted")
+
+    def told(self, hit: Hit) -> Hit:
+        """The hit, with what this head shows of the code's purpose."""
+        whole = self.per_step and self.output is not None and ends_in_a_head(self.output)
+        return hit._replace(forecasts=self.predicts_next and self.per_step, whole_model=whole)
 
     @property
     def story(self) -> list[tuple[Value | None, str]]:
@@ -116,6 +122,13 @@ def _fed(outputs: Sequence[Value], origins: frozenset[Value], alone: bool = Fals
     return set(lineage(*origins, *given))
 
 
+def is_trained_on_next_steps(program: Program, sequence: Value | None) -> bool:
+    """Whether a tensor follows the steps of an input whose next steps are the targets."""
+    axis = program.axes.get(sequence) if sequence else None
+    fed = set(lineage(*axis.origins)) if axis else set()
+    return any(window.kind == "shifted" and window.inputs in fed for window in program.windows)
+
+
 def forecasts_each_step(program: Program, result: Value, source: Value | None) -> Head | None:
     """As `head_of`, for layers that are common inside horizon models: these need more than a matching shape."""
     head = head_of(program, result, source)
@@ -125,10 +138,10 @@ def forecasts_each_step(program: Program, result: Value, source: Value | None) -
         return head
     is_part = head.model is not None and re.search(_PART_OF_A_MODEL, head.model.name)
     horizon = any(source.shows(_HORIZON_MODEL) for source in program.sources)
-    return head if _ends_in_a_head(head.output) and not is_part and not horizon else None
+    return head if ends_in_a_head(head.output) and not is_part and not horizon else None
 
 
-def _ends_in_a_head(output: Value) -> bool:
+def ends_in_a_head(output: Value) -> bool:
     """A whole model ends in a projection; a building block ends in a sum, a norm or an activation."""
 
     def back(value: Value) -> Sequence[Value]:
@@ -136,5 +149,15 @@ def _ends_in_a_head(output: Value) -> bool:
             return value.args if value.name in _AFTER_A_HEAD else ()
         return value.args if value.op == "phi" or value.name == "Add" else value.inputs[:1]
 
-    heads = (*DENSE, "TimeDistributed", "Conv1D", "Conv1d")
-    return any(each.name in heads and each.op in ("apply", "call") for each in reach((output,), back))
+    heads = (*DENSE, "TimeDistributed", "Conv1D", "Conv1d", "Conv3D")
+    return any(
+        (each.name in (*heads, "Conv2d") and each.op in ("apply", "call")) or _scores_against_embeddings(each)
+        for each in reach((output,), back)
+    )
+
+
+def _scores_against_embeddings(product: Value) -> bool:
+    if product.name not in ("Mult", *PRODUCTS) or len(product.inputs) < 2:
+        return False
+    other = reach(product.inputs[1:2], lambda value: value.inputs[:1] if value.op in ("call", "attr") else ())
+    return any(each.name == "Embedding" for each in other)

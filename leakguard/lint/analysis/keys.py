@@ -32,7 +32,7 @@ def selection(key: Value | None, depth: int = 0) -> Selection | None:
         return None
     if isinstance(constant(key), str) or key.op == "text":
         return Selection(frozenset((key.name if key.op == "text" else key.data,)))
-    if key.is_call("col", "exclude") and key.args:
+    if key.is_call("col", "exclude", "get_loc") and key.args:
         found = selection(key.args[0], depth + 1)
         return found and found._replace(inverted=key.name == "exclude")
     if key.is_call("list", "tolist", "to_list", "sorted") or (key.op == "attr" and key.name == "values"):
@@ -56,12 +56,22 @@ def selection(key: Value | None, depth: int = 0) -> Selection | None:
 def _filtered(names: Value, depth: int) -> Selection:
     """`[c for c in df.columns if c not in (...)]`."""
     tests = [test for each in names.kwargs.values() for test in (each.args if each.name == "And" else (each,))]
-    out = [selection(test.args[1], depth + 1) if test.name in ("NotIn", "NotEq") else None for test in tests]
+    out = [_left_out(test, depth) for test in tests]
     known = [each for each in out if each and not each.inverted]
     if not (among := selection(names.args[0].base, depth + 1)) or not among.inverted:
         among = Selection(frozenset(), True, complete=False)
     complete = len(known) == len(out) and all(each.complete for each in (among, *known))
     return Selection(among.names.union(*(each.names for each in known)), inverted=True, complete=complete)
+
+
+def _left_out(test: Value, depth: int) -> Selection | None:
+    """The names that fail `c not in names`, `"part" not in c` or `not c.startswith(...)`."""
+    if test.name == "NotIn" and isinstance(part := constant(test.args[0]), str):
+        return Selection(frozenset((f"*{part}*",)))
+    if test.name == "Not" and test.args[0].is_call("startswith", "endswith"):
+        found, form = selection(test.args[0].arg(0), depth + 1), "{}*" if test.args[0].name == "startswith" else "*{}"
+        return found and found._replace(names=frozenset(map(form.format, found.names)))
+    return selection(test.args[1], depth + 1) if test.name in ("NotIn", "NotEq") else None
 
 
 def picked_columns(value: Value) -> tuple[Value | None, Selection | None]:

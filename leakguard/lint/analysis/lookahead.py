@@ -5,12 +5,18 @@ from leakguard.lint.analysis.keys import is_everything
 from leakguard.lint.interpreter.arithmetic import estimate, sign
 from leakguard.lint.interpreter.values import Value, constants, members, reach
 from leakguard.lint.libraries import layers as facts
-from leakguard.lint.libraries.layers import Use, setting
+from leakguard.lint.libraries.layers import Use
 
 
 def lookahead(use: Use, axes: Axes) -> float:
     """0 for a causal layer, and wherever outputs do not line up with inputs or the sizes cannot be compared."""
     layer = use.layer
+    axis = axes.get(use.input) if use.input and layer.name in facts.TORCH_GRIDS else None
+
+    def setting(layer: Value, name: str) -> Value | None:
+        sizes = members(given := facts.setting(layer, name))
+        return sizes[axis.time - 2] if axis and len(sizes) > max(axis.time - 2, 1) else given
+
     kernel = setting(layer, "kernel_size") or setting(layer, "pool_size")
     stride = setting(layer, "strides") or setting(layer, "stride")
     pooling = "pool" in layer.name.lower()

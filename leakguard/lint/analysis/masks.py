@@ -11,7 +11,7 @@ from leakguard.lint.interpreter.values import Value, constant, members, options,
 from leakguard.lint.tables import listed
 
 UNKNOWN = "has a mask that cannot be worked out"
-HIDDEN = -1e3  # an added score this low hides a step
+HIDDEN = -50  # an added score this low hides a step
 _SAME = frozenset(
     listed(
         """to cuda cpu contiguous clone detach view reshape expand repeat unsqueeze tile expand_dims tensor from_numpy

@@ -24,7 +24,10 @@ def newest_first(value: Value) -> bool:
     chain = _upstream(value)
     if not (sort := chain[-1]).is_call(*_SORTS):
         return False
-    descending = constant(sort.kwargs.get("descending")) or constant(sort.kwargs.get("ascending")) is False
+    down, up = (
+        next(map(constant, reversed(members(sort.kwargs.get(word)))), None) for word in ("descending", "ascending")
+    )
+    descending = down or up is False  # of several keys, the last is the time
     return bool(descending) != bool(sum(map(_reverses, chain)) % 2)
 
 
@@ -44,7 +47,12 @@ def runs_backwards(call: Value) -> bool:
 def crosses_series(window: Value) -> bool:
     """A plain window after a grouped shift, in rows sorted by series: it starts in the series before."""
     shift = window.base
-    if shift is None or not shift.is_call("shift") or (group := grouping(shift)) is None:
+    if (
+        shift is None
+        or not shift.is_call("shift")
+        or (group := grouping(shift)) is None
+        or shift.inputs[0].op == "item"
+    ):
         return False
     sort, keys = _upstream(group)[-1], list(map(constant, members(group.arg(0, "by"))))
     first = constant(next(iter(members(sort.arg(0, "by"))), None))

@@ -1,6 +1,7 @@
 """What a value's row t has read: which raw columns, and how far ahead of t. Computed backwards, column by column."""
 
 from collections.abc import Hashable, Iterator
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from leakguard.lint.analysis.columns import as_last_set
@@ -12,6 +13,7 @@ from leakguard.lint.analysis.words import DATE_PARTS
 from leakguard.lint.interpreter.arithmetic import linear, steps
 from leakguard.lint.interpreter.values import Value, constant, reach, remembered
 from leakguard.lint.libraries.dataframes import ROW_BY_ROW
+from leakguard.lint.libraries.effect import DURATIONS
 from leakguard.lint.libraries.effects import effect_of
 from leakguard.lint.libraries.numpy import padded_slice
 
@@ -82,9 +84,12 @@ def _step(read: Read) -> Iterator[Read]:
             yield read._replace(columns=Selection(frozenset((CALENDAR,))))
         elif value.name not in DESCRIBES:
             yield read._replace(value=value.base, columns=Selection(frozenset((value.name,))))
+    elif value.op == "dict" and not value.args:
+        for name, given in value.kwargs.items():
+            yield from _assigned(read, Selection(frozenset((name,))), given)
     elif value.op in ("call", "apply"):
         yield from _called(read)
-    elif value.op != "const":
+    elif value.op != "const" and not _takes_its_row_out(value):
         by = value if value.op == "binop" and not (read.by and read.by.holds(value)) else read.by
         sure = read.sure and not (value.op == "item" and not value.name) and not (value.op == "list" and value.data)
         yield from [read._replace(value=each, by=by, sure=sure) for each in sources(value)] or [read] * (
@@ -92,11 +97,26 @@ def _step(read: Read) -> Iterator[Read]:
         )
 
 
+def _takes_its_row_out(value: Value) -> bool:
+    """`running_total - own_value`."""
+    return (
+        value.name == "Sub"
+        and value.args[0].is_call("cumsum", "cum_sum", "sum", "transform")
+        and value.args[1].op in ("index", "attr")
+    )
+
+
 def _common(one: Selection, other: Selection) -> Selection:
     if one.inverted and other.inverted:
         return Selection(one.names | other.names, True)
     among, test = (other, one) if one.inverted else (one, other)
-    return Selection(frozenset(name for name in among.names if matches(name, test.names) != test.inverted))
+    if test.inverted:
+        return Selection(
+            frozenset(
+                name for name in among.names if not any(fnmatchcase(name, out) or name == out for out in test.names)
+            )
+        )
+    return Selection(frozenset(name for name in among.names if matches(name, test.names)))
 
 
 def _named(value: Value) -> tuple[Value | None, Selection | None]:
@@ -128,7 +148,9 @@ def _stored(read: Read) -> Iterator[Read]:
         yield from _assigned(read, found, store.args[1])
     if store.base is not None:
         whole = found and not found.inverted and key is store.args[0] and key.op != "phi"
-        gone = frozenset(name for name in found.names if ANY not in name) if found and whole else frozenset()
+        gone = found.names - {ANY} if found and whole else frozenset()
+        if store.args[1].name == "Add" and any(each.name in DURATIONS for each in store.args[1].args):
+            read = read._replace(ahead=read.ahead - 1)  # the rows are dated later, to be joined as a lag
         yield read._replace(value=store.base, columns=_common(read.columns, Selection(gone, True)))
 
 
@@ -185,7 +207,8 @@ def _passed_on(read: Read) -> Iterator[Read]:
         earlier = sources(call) + [each for each in call.args[1:3] if call.name == "where" and each.op != "const"]
         renames = call.name == "rename" and not read.columns.inverted
         sure = read.sure and (is_moving or call.name in ROW_BY_ROW) and not renames
-        is_source = not earlier or call.name.startswith(("read_", "scan_"))
+        is_blank = call.name in ("DataFrame", "Series") and call.arg(0, "data") is None
+        is_source = is_blank or not earlier or call.name.startswith(("read_", "scan_"))
         yield from [read] if is_source else (read._replace(value=each, sure=sure) for each in earlier)
 
 

@@ -7,6 +7,7 @@ from leakguard.lint.analysis.estimators import (
     PREDICTS,
     WATCHED,
     features_and_labels,
+    is_error,
     is_loss,
     is_metric,
     is_model_call,
@@ -52,6 +53,8 @@ def _roles(value: Value, user: Value) -> Iterator[str]:
         yield from ("feature", "train" if trains(user) else "test")
     elif is_loss(user) or is_metric(user):
         yield from ["label"] * (len(user.args) > 1 and value in user.args[:2])
+    elif is_error(user):
+        yield "label"
     elif user.op == "call":
         features, labels = features_and_labels(user)
         yield from ["feature"] * (value is features) + ["label"] * (value is labels)

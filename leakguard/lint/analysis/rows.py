@@ -57,7 +57,9 @@ def _cut(value: Value) -> Hashable | None:
         return None
     if rows.op != "slice":
         return rows
-    return tuple(frozenset((_in_any_loop(key), n) for key, n in linear(bound).items()) for bound in rows.args)
+    return tuple(
+        constant(bound) or frozenset((_in_any_loop(k), n) for k, n in linear(bound).items()) for bound in rows.args
+    )
 
 
 def _in_any_loop(key: Hashable) -> Hashable:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from leakguard.lint.analysis.estimators import PREDICTS, features_and_labels, is_metric, is_model_call
+from leakguard.lint.analysis.estimators import PREDICTS, features_and_labels, is_error, is_metric, is_model_call
 from leakguard.lint.analysis.lineage import sources
 from leakguard.lint.analysis.program import Program
 from leakguard.lint.interpreter.values import Value, options, reach, remembered
@@ -35,8 +35,7 @@ def metrics_of(forecasts: Value) -> Iterator[Value]:
 
     for value in reach((forecasts,), onward):
         for user in value.users:
-            by_hand = user.name == "Sub" and any(each.name in ("abs", "Pow", "square") for each in user.users)
-            if is_metric(user) or by_hand:
+            if is_metric(user) or is_error(user):
                 yield user
 
 

@@ -50,7 +50,8 @@ def _first_roles(value: Value) -> frozenset[str]:
 
 
 def _converts(value: Value) -> bool:
-    return value.name != "tuple" and value.op != "binop" and not value.is_call(*STATISTICS, "sum")
+    is_joined = any(user.is_call("concatenate", "vstack", "concat", "cat") for user in value.users)
+    return (value.name != "tuple" or is_joined) and value.op != "binop" and not value.is_call(*STATISTICS, "sum")
 
 
 def table_of(index: Value) -> Value:
@@ -92,11 +93,15 @@ def split_at(value: Value) -> Split | None:
         return Split(value, roles or frozenset(("train", "test")))
     if value.is_call("split") and value.base is not None and value.base.name.endswith(("Split", "Fold")):
         return Split(value, frozenset(("train", "test")))
-    if value.is_call("split", "array_split") and any(_named_roles(part.names) for part in value.users):
-        return Split(value, frozenset().union(*(_named_roles(part.names) for part in value.users)))
+    if value.is_call("split", "array_split"):
+        named = frozenset().union(*(_named_roles(part.names) for part in value.users))
+        used = frozenset().union(*(part_by_use(part) for part in value.users if part.op == "index"))
+        if named or used >= {"train", "test"}:
+            return Split(value, named or used)
     if value.is_call(*FITS) and constant(value.kwargs.get("validation_split"), "validation_split" in value.kwargs):
         return Split(value, frozenset(("train", "validation")))
-    if (rows := row_cut(value)) is None:
+    is_a_lookup = value.frame.function is not None and value.frame.function.name == "__getitem__"
+    if is_a_lookup or (rows := row_cut(value)) is None:
         return None
     roles, table = _first_roles(value), table_of(value)
     if not roles and (used := part_by_use(value)) and _parts_cut_from(table) >= {"train", "test"}:
@@ -176,7 +181,7 @@ def parts_behind(value: Value) -> frozenset[str]:
 def _part(value: Value) -> frozenset[str]:
     if value.op == "index" and value.base is not None and value.base.is_call(*SPLITTERS, "split"):
         by_position = ("test" if constant(value.args[0], 0) % 2 else "train",) * (value.base.name != "split")
-        return _first_roles(value) or frozenset(by_position)
+        return _first_roles(value) or frozenset(by_position) or part_by_use(value)
     if value.op in ("index", "call") and not value.is_call(*SPLITTERS, *FITS) and (split := split_at(value)):
         return split.roles or frozenset(("part",))
     if value.op == "call" and value.name.startswith(("read_", "load", "scan_")):
@@ -200,6 +205,9 @@ def scored_on(score: Value) -> frozenset[str]:
     # Batches are often called test, whatever their loader holds.
     loaders = (each.args[0] if each.op == "batch" else each for each in lineage(*nearest))
     further = frozenset().union(*map(roles, loaders))
+    if not nearest:
+        inputs = (each for each in reach((score,), measured) if each.op == "input")
+        return frozenset().union(*map(parts_behind, inputs))
     return frozenset().union(*map(roles, nearest), further & {"validation"})
 
 
@@ -214,7 +222,20 @@ def _file_names(reader: Value) -> Iterator[str]:
 def is_by_entity(data: Value) -> bool:
     """Whether what is split is a list of patients, stores or files, and not steps of a series."""
     entities = frozenset(
-        ("id", "ids", "patient", "patients", "subject", "subjects", "files", "paths", "symbols", "tickers", "units")
+        (
+            "id",
+            "ids",
+            "patient",
+            "patients",
+            "subject",
+            "subjects",
+            "file",
+            "files",
+            "paths",
+            "symbols",
+            "tickers",
+            "units",
+        )
     )
 
     def above(value: Value) -> Sequence[Value]:

@@ -60,6 +60,9 @@ def _of_groups(program: Program) -> Iterator[Fitted]:
     for call in program.calls(*STATISTICS, *_SUMMARIES, "sum"):
         if (group := grouping(call)) and spans_the_series(group) and (joins := joined_back(call, group)):
             yield Fitted(call, call.subject or group, joins, "these statistics of each group are taken")
+    for call in program.calls("over"):
+        if call.base is not None and call.base.is_call(*STATISTICS) and spans_the_series(call):
+            yield Fitted(call, call.base.subject or call, [call], "these statistics of each group are taken")
 
 
 def together(hits: Iterable[tuple[Fitted, Hit]]) -> Iterator[Hit]:
@@ -79,7 +82,10 @@ def _transformed(fit: Value) -> list[Value]:
         (fit,), lambda v: (u for u in v.users if u.op in ("fitted", "phi", "list", "dict", "item", "index"))
     )
     calls = (user for each in holders for user in each.users if user.base is each)
-    return [fit] * (fit.name == "fit_transform") + [c for c in calls if c.is_call("transform") or c.op == "apply"]
+    again = [c for each in fit.users for c in each.users if c.is_call("fit_transform") and c.args[:1] == fit.args[:1]]
+    return (
+        [fit] * (fit.name == "fit_transform") + again + [c for c in calls if c.is_call("transform") or c.op == "apply"]
+    )
 
 
 def _made_by(value: Value, *names: str) -> Value | None:

@@ -121,7 +121,14 @@ def _stored(carried: Carried, store: Value) -> Carried | None:
             return Carried(store, (columns and columns & found.names) or found.names, sure)
         return Carried(store, columns or (frozenset(ANY) if key is not None and key is store.args[0] else None), sure)
     if store.base is not value:  # positions, such as those of peaks, carry what chose them to the column that they set
-        chooses = columns is None and found and not found.inverted and store.args[0].args[:1] == [value]
+        chooses = (
+            columns is None
+            and found
+            and not found.inverted
+            and store.args[0] is value
+            and value.name == "tuple"
+            and value.args[0].op == "index"
+        )
         return Carried(store, found.names, sure) if found and chooses else None
     if columns and found and not found.inverted and key is store.args[0] and store.args[0].op != "phi":
         columns -= {name for name in found.names if ANY not in name}

@@ -1,15 +1,16 @@
 """How a series is cut into input windows and targets."""
 
-from collections.abc import Iterator, Sequence
-from itertools import permutations
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice, permutations
 from typing import Literal, NamedTuple
 
+from leakguard.lint.analysis.estimators import is_loss
 from leakguard.lint.analysis.keys import is_everything, parts_of, picked_columns
 from leakguard.lint.analysis.lineage import DESCRIBES, sources
 from leakguard.lint.analysis.reach import reads
 from leakguard.lint.analysis.roles import used_as
 from leakguard.lint.analysis.words import FEATURES, HELD_OUT, LABELS, TRAIN, says
-from leakguard.lint.interpreter.arithmetic import Sum, add, least, linear, sign, steps
+from leakguard.lint.interpreter.arithmetic import Sum, add, identity, least, linear, sign, steps
 from leakguard.lint.interpreter.values import Frame, Value, constant, members, reach
 
 GENERATORS = ("timeseries_dataset_from_array", "TimeseriesGenerator")
@@ -35,7 +36,7 @@ class _Cut(NamedTuple):
 
 def find_windows(values: Sequence[Value]) -> list[Window]:
     moving: dict[Frame, list[_Cut]] = {}
-    fixed: dict[tuple[Value, int], list[tuple[Value, Value]]] = {}
+    fixed: dict[tuple[Hashable, int], list[tuple[Value, Value]]] = {}
     found: list[Window] = []
     for value in values:
         if value.op == "index" and value.base is not None and value.name != "unpacked":
@@ -46,19 +47,19 @@ def find_windows(values: Sequence[Value]) -> list[Window]:
                 base = value.base.base if value.base.name in ("iloc", "values") else value.base
                 found += _last_of_its_window(value, rows)
                 base = base.base if base is not None and base.op == "item" else base  # two loops over the same samples
-                fixed.setdefault((base or value.base, dimension), []).append((value, rows))
+                fixed.setdefault((identity(base or value.base), dimension), []).append((value, rows))
         elif value.is_call(*GENERATORS):
             found += _generated(value)
         elif value.is_call("reshape") and says(value.names[:1], FEATURES) and _has_one_step(value):
             found.append(Window("single", value, value))
         elif value.is_call("cat", "concat", "concatenate", "roll") and value.args:
             found += _moved_by_one(value)
+        elif value.op == "store" or value.name == "diff" or is_loss(value):
+            found += _shifted_in_place(value)
     for cuts in moving.values():
         found += (w for pair in permutations(cuts[:40], 2) if (w := _compared(*pair)))
-    for (base, dimension), slices in fixed.items():
-        found += (
-            w for pair in permutations(slices[:12], 2) if (w := _complementary(base, dimension, *pair[0], *pair[1]))
-        )
+    for (_, dimension), slices in fixed.items():
+        found += (w for pair in permutations(slices[:12], 2) if (w := _complementary(dimension, *pair[0], *pair[1])))
     return found
 
 
@@ -73,8 +74,34 @@ def _moved_by_one(made: Value) -> Iterator[Window]:
         if part.op == "index" and part.base is not None and (rows := _rows(part)[0]).op == "slice":
             if not end and constant(rows.args[0]) == 1 and "label" in roles:
                 yield Window("shifted", part.base, made)
-            elif end and constant(rows.args[1]) == -1 and "feature" in roles and "label" in used_as(part.base):
+            elif (
+                end
+                and constant(rows.args[1]) == -1
+                and "feature" in roles | used_as(made)
+                and "label" in used_as(part.base)
+            ):
                 yield Window("shifted", made, part.base)
+
+
+def _is_cut(value: Value, start: int | None, stop: int | None) -> bool:
+    """Whether an index or store takes these steps."""
+    if value.op not in ("index", "store") or (rows := _rows(value)[0]).op != "slice":
+        return False
+    return (constant(rows.args[0], "") or None, constant(rows.args[1], "")) == (start, stop)
+
+
+def _shifted_in_place(value: Value) -> Iterator[Window]:
+    """`y[:, :-1] = x[:, 1:]`, targets `diff(x)` beside inputs `x[:-1]`, and `loss(output[:, :-1], x[:, 1:])`."""
+    if value.op == "store":
+        if _is_cut(value, None, -1) and _is_cut(later := value.args[1], 1, None) and later.base is not value.base:
+            yield Window("shifted", later.base or later, value)
+    elif value.name == "diff":
+        earlier = (user for user in (value.subject or value).users if _is_cut(user, None, -1))
+        yield from (Window("shifted", each, value) for each in earlier if "label" in _roles(value))
+    elif len(value.args) > 1:
+        outputs, targets = (islice(reach((each,), lambda v: sources(v)[:1]), 6) for each in value.args[:2])
+        if any(_is_cut(each, None, -1) for each in outputs):
+            yield from (Window("shifted", each.base or each, each) for each in targets if _is_cut(each, 1, None))
 
 
 def _last_of_its_window(value: Value, rows: Value) -> list[Window]:
@@ -159,24 +186,34 @@ def _compared(window: _Cut, target: _Cut) -> Window | None:
     return Window(kind, window.value, target.value) if _may_be_pair(window.value, target.value) else None
 
 
-def _complementary(base: Value, dimension: int, first: Value, head: Value, second: Value, tail: Value) -> Window | None:
+def _complementary(dimension: int, first: Value, head: Value, second: Value, tail: Value) -> Window | None:
     """`w[:-1]` with `w[1:]`, `w[-1]` or `w[-h:]`."""
     if head.op != "slice" or constant(head.args[0], 1) or constant(head.args[1], 0) is None:
         return None
     stop, start = linear(head.args[1]), linear(tail.args[0] if tail.op == "slice" else tail)
     fed = dimension == 1 and any(user.op == "input" or user.is_call("fit") for user in first.users)
+    fed |= start == {1: 1} and "feature" in used_as(first) and bool(used_as(second))
     if not start or not _may_be_pair(first, second) or not (fed or _roles(second) & {"label", "paired"}):
         return None
-    if tail.op == "slice" and start == add(linear(tail.args[1]), stop, -1) and (least(add(stop, start, -1)) or 0) > 0:
+    if (
+        tail.op == "slice"
+        and start == add(linear(tail.args[1]), stop, -1)
+        and (start == {1: 1} or (least(add(stop, start, -1)) or 0) > 0)
+    ):
         return Window("shifted", first, second)
     if sign(head.args[1]) == -1 and start == add({}, stop, -1) and constant(tail.args[1], 0) is None:
         return Window("shifted", first, second)
-    rows = reach((base,), lambda value: sources(value)[:1] if value.op in ("binop", "call", "attr") else ())
-    whole_window = dimension == 1 or any(each.op == "item" or is_window(each) for each in rows)
+    rows = reach(first.inputs[:1], lambda value: sources(value)[:1] if value.op in ("binop", "call", "attr") else ())
+    whole_window = dimension == 1 or any(map(_is_one_sample, rows))
+    whole_window |= used_as(first) >= {"feature"} and used_as(second) & {"feature", "label"} == {"label"}
     splits = says((*first.names, *second.names), TRAIN | HELD_OUT) and not says(second.names, LABELS)
     if start == stop and whole_window and not splits and (dimension == 0 or tail.op == "slice"):
         return Window("after", first, second)
     return None
+
+
+def _is_one_sample(value: Value) -> bool:
+    return value.op == "item" or is_window(value) or (value.op == "index" and bool(steps(linear(value.args[0]))))
 
 
 def _generated(call: Value) -> Iterator[Window]:
@@ -195,7 +232,7 @@ def _roles(value: Value) -> set[str]:
         roles |= {"label"} if says(each.names[:1], LABELS) else {"feature"} if says(each.names[:1], FEATURES) else set()
         if any(user.name == "tuple" and each in user.args[1:] for user in each.users):
             roles.add("paired")
-    return roles if roles - {"paired"} else roles | (used_as(value) & {"feature", "label"})
+    return roles if roles - {"paired"} else roles | (used_as(value) & {"label"})
 
 
 def _carriers(value: Value) -> Iterator[Value]:
@@ -212,7 +249,7 @@ def _may_be_pair(inputs: Value, targets: Value) -> bool:
     given, wanted = _roles(inputs), _roles(targets)
     if "feature" in wanted and "label" not in wanted:
         return False
-    return "label" not in given or "feature" in given or "label" in wanted
+    return "label" not in given or "feature" in given | used_as(inputs) or "label" in wanted
 
 
 def is_label(window: Window) -> bool:
@@ -269,6 +306,8 @@ def _shares_a_column(inputs: Value, targets: Value) -> bool:
 
 def _columns_after(cut: Value) -> frozenset[str]:
     """The columns in `table.iloc[rows][columns]`, if they are all known."""
+    if cut.op == "index" and (own := picked_columns(cut)[1]) and own.complete and not own.inverted:
+        return own.names
     picks = [picked_columns(user)[1] if user.op == "index" and user.base is cut else None for user in cut.users]
     known = [each.names for each in picks if each and each.complete and not each.inverted]
     return frozenset().union(*known) if len(known) == len(picks) else frozenset()

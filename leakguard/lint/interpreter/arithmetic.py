@@ -44,15 +44,15 @@ def linear(value: Value, depth: int = 0) -> Sum:
         or value.is_call("randint", "integers", "randrange")
     ):
         return {(STEP, value.frame): 1}
-    return {_unknown(value, depth): 1}
+    return {identity(value): 1}
 
 
-def _unknown(value: Value, depth: int) -> Hashable:
+def identity(value: Value, depth: int = 0) -> Hashable:
     """A key under which two readings of one thing, such as `cfg.window` or `len(x)`, are equal."""
     if value.op == "const":
         return repr(value.data)
     if depth < _MAX_DEPTH // 6 and (value.op in ("attr", "index", "binop") or value.is_call("len", "size", "int")):
-        return value.name.removeprefix("unpacked"), *(_unknown(part, depth + 1) for part in value.inputs)
+        return value.name.removeprefix("unpacked"), *(identity(part, depth + 1) for part in value.inputs)
     return value
 
 

@@ -153,12 +153,11 @@ class Calls(Statements):
         """Whether a call is within the limits that keep the work in step with the file being run."""
         caller, seen = self.frame, self.called[definition(function)]
         depth = MAX_DEPTH if caller.top.path in self.scripts else MAX_DEPTH_ON_IMPORT
-        in_a_library = caller.root and function.frame.source is not self.entry and self.network is None
-        if seen >= (MAX_REPEATS_UNCALLED if in_a_library and function.name != "__init__" else MAX_REPEATS):
+        in_a_library = bool(caller.root or self.is_test) and function.frame.source is not self.entry
+        is_plain = in_a_library and self.network is None and function.name != "__init__"
+        if seen >= (MAX_REPEATS_UNCALLED if is_plain else MAX_REPEATS) or caller.depth >= depth:
             return False
-        if caller.depth >= depth:
-            return False
-        return self.fuel >= 0 or not (seen or (caller.root and function.frame.source is not self.entry))
+        return self.fuel >= 0 or not (seen or in_a_library)
 
     def _bind_parameters(self, function: Value, spec: ast.arguments, args: Arguments, kwargs: dict[str, Value]) -> None:
         positional, hidden = spec.posonlyargs + spec.args, kwargs.get("**")

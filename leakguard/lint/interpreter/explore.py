@@ -11,11 +11,11 @@ from leakguard.lint.interpreter.values import Definition, Frame, Value
 FUEL = 10_000  # statements after which a function already followed once is not followed again
 
 
-def explore(modules: Modules, path: str) -> Interpreter:
+def explore(modules: Modules, path: str, is_test: bool = False) -> Interpreter:
     """The finished interpreter."""
     source = modules.source(path)
     machine = Interpreter(modules, source)
-    machine.fuel = FUEL
+    machine.fuel, machine.is_test = FUEL // 20 if is_test else FUEL, is_test
     machine.module(path, NOWHERE, "__main__")
     _finish_networks(machine, 0)
     done = 0
@@ -49,7 +49,7 @@ def _run_uncalled(machine: Interpreter, defined: Value, start: Callable[..., Val
         return
     before = len(machine.objects)
     _enter(machine, defined, key)
-    machine.fuel = FUEL // 20
+    machine.fuel = FUEL // (200 if machine.is_test else 20)
     machine.make("returned", defined.node, defined.name, args=(start(),))
     del machine.called[key]
     if defined.op == "class" and (initialiser := defined.data.scope.get("__init__")):

@@ -305,7 +305,12 @@ class Expressions(Names):
         finally:
             frame.scope = outer
         if isinstance(node, ast.DictComp):
-            return self.make("dict", node, args=made)
+            pairs = [
+                (key.name if key.op == "text" else constant(key), item)
+                for key, item in zip(made[::2], made[1::2], strict=True)
+            ]
+            named = {str(key): item for key, item in pairs if key is not None}
+            return self.make("dict", node, args=[item for key, item in pairs if not exact or key is None], kwargs=named)
         # The undecided conditions stay with the list: they say which columns a list of names leaves out.
         unsure = {str(n): condition for n, condition in enumerate(conditions)}
         return self.make("list", node, "list", args=made, kwargs=unsure, data=not exact or bool(conditions))
@@ -316,7 +321,7 @@ class Expressions(Names):
         self, node: Any, generators: Sequence[ast.comprehension], made: list[Value], conditions: list[Value]
     ) -> bool:
         if not generators:
-            made.append(self.evaluate(node.value if isinstance(node, ast.DictComp) else node.elt))
+            made += map(self.evaluate, (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,))
             return True
         first = generators[0]
         items, exact = self.iterate(self.evaluate(first.iter), first.iter)

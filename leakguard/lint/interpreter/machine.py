@@ -14,6 +14,7 @@ _PARSERS = ("parse_args", "add_argument_group", "add_mutually_exclusive_group", 
 _SAME_OBJECT = ("to", "cuda", "cpu", "float", "double", "half", "train", "eval", "requires_grad_")
 _SAME_ITEMS = ("tqdm", "iter", "list", "tuple", "sorted", "cycle", "Subset", "set")
 _TAKES_FUNCTION = ("apply", "transform", "pipe", "map", "flat_map", "agg", "map_batches", "map_groups")
+_FILTERS = ("scipy", "statsmodels")  # libraries whose functions take a whole column
 _CONVERSIONS: dict[str, Callable[[Any], object]] = {"int": int, "float": float, "bool": bool, "abs": abs, "str": str}
 _CHOICES = ("Choice", "suggest_categorical", "choice")
 _KEEPS_ITS_RESULT = ("emd", "eemd", "ceemdan")  # to be read back with get_imfs_and_residue
@@ -93,6 +94,10 @@ class Interpreter(ComposedConfigs):
             return self.const(len(first.args), node)
         elif name in ("list", "tuple") and first.op == "list":
             return self.make("list", node, name, args=first.args, kwargs=first.kwargs, data=first.data)
+        elif name == "map" and first.op in ("func", "partial", "ref") and len(args) == 2:
+            items, exact = self.iterate(args[1], node)
+            made = [self.call(first, (each,), {}, node) for each in items[:8]]
+            return self.make("list", node, "list", args=made, data=not exact or len(items) > 8)
         elif name == "next":
             return self.either(self.iterate(first, node)[0], node)
         return None
@@ -120,6 +125,8 @@ class Interpreter(ComposedConfigs):
         return special or self._data_method(base, name, args, kwargs, node)
 
     def _data_method(self, base: Value, name: str, args: Arguments, kwargs: Keywords, node: Node) -> Value:
+        if name == "fit" and args and base.name == "Trainer":
+            args, kwargs = self._with_loaders(args, kwargs, node)
         if name == "fit" and len(args) > 1 and is_network(args[0]) and (step := method_of(args[0], "training_step")):
             self.call(step, (args[0], self.either(self.iterate(args[1], node)[0], node)), {}, node)
         if name == "assign":
@@ -127,6 +134,8 @@ class Interpreter(ComposedConfigs):
                 made = self.call(given, (base,), {}, node) if given.op == "func" else given
                 base = self.make("store", node, base=base, args=(self.const(column, node), made))
             return base
+        if name in ("apply", "transform", "pipe") and args and args[0].op == "ref" and args[0].lib in _FILTERS:
+            return self.call(args[0], (base, *members(kwargs.get("args"))), kwargs, node)
         if name in _TAKES_FUNCTION and args and args[0].op in ("func", "partial"):
             if name == "pipe":
                 return self.call(args[0], (base, *args[1:]), kwargs, node)
@@ -151,6 +160,16 @@ class Interpreter(ComposedConfigs):
         elif constant(kwargs.get("inplace")) or name in ("append", "extend", "remove") or name.endswith("_"):
             self.change(base, value, node)
         return value
+
+    def _with_loaders(self, args: Arguments, kwargs: Keywords, node: Node) -> tuple[Arguments, Keywords]:
+        """Lightning asks a data module, or the model itself, for its loaders."""
+        data = kwargs.get("datamodule") or args[-1]
+        if data.op != "object" or not method_of(data, "train_dataloader"):
+            return args, kwargs
+        for hook in filter(None, (method_of(data, "prepare_data"), method_of(data, "setup"))):
+            self.call(hook, (data,), {}, node)
+        hooks = filter(None, (method_of(data, "train_dataloader"), method_of(data, "val_dataloader")))
+        return [args[0], *(self.call(hook, (data,), {}, node) for hook in hooks)], kwargs
 
     def _object_method(self, base: Value, name: str, args: Arguments, kwargs: Keywords, node: Node) -> Value | None:
         attributes = base.data.attributes

@@ -43,6 +43,7 @@ class State:
         self.cause: Value | None = None
         self.loops = 0
         self.fuel = 0
+        self.is_test = False  # unit tests call a library over and over, and are followed into it only a little
         self.network: Value | None = None  # the outermost network being applied
         self.expressions, self.statements = self.handlers(ast.expr), self.handlers(ast.stmt)
         self._journal: list[tuple[dict[str, Value], str, Value | None]] | None = None

@@ -55,8 +55,11 @@ class Statements(Expressions):
             self.bind(target.id, value)
         elif isinstance(target, ast.Tuple | ast.List):
             starred = next((n for n, part in enumerate(target.elts) if isinstance(part, ast.Starred)), len(target.elts))
+            alike = value.op == "list" and value.data and value.args and value.name == "list"  # from a comprehension
             parts = [
-                self.index(value, self.const(n if n < starred else n - len(target.elts), target), part)
+                self.either(map(latest, value.args), part)
+                if alike
+                else self.index(value, self.const(n if n < starred else n - len(target.elts), target), part)
                 for n, part in enumerate(target.elts)
             ]
             for part, item in zip(target.elts, parts, strict=True):
@@ -199,12 +202,20 @@ class Statements(Expressions):
         for item in items:
             self.assign(node.target, item)
             self.run(node.body)
-        if not exact and self.loops == 1 and any(_tests_for_none(statement) for statement in node.body):
+        if (
+            not exact
+            and self.loops == 1
+            and any(_tests_for_none(each) or self._picks_its_input(each) for each in node.body)
+        ):
             self.run(node.body)  # the first pass only starts what later passes add to
         self.loops -= not exact
         self.run(node.orelse)
 
     _AsyncFor = _For
+
+    def _picks_its_input(self, statement: ast.stmt) -> bool:
+        """As a decoder does that feeds on its own output or on the truth."""
+        return self.network is not None and isinstance(getattr(statement, "value", statement), ast.If | ast.IfExp)
 
     def _counted(self, iterable: Value, node: Node) -> Value:
         """A short constant `range` as a list, so that the layers of a stack can be told apart."""

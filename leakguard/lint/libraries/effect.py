@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from leakguard.lint.interpreter.arithmetic import estimate, sign
 from leakguard.lint.interpreter.values import Value, constant, options
 
+DURATIONS = ("Timedelta", "timedelta", "DateOffset", "to_timedelta", "duration")
 Kind = Literal["shift", "window", "fill", "filter"]
 
 
@@ -34,7 +35,7 @@ def _rows(amount: Value) -> float:
     if isinstance(text := constant(amount), str):
         number = re.match(r"\s*(-?)(\d*)", text)
         return int(f"{number[1]}{number[2] or 1}") if number else 1
-    if amount.name in ("Timedelta", "timedelta", "DateOffset", "to_timedelta") and amount.inputs:
+    if amount.name in DURATIONS and amount.inputs:
         return _rows(amount.inputs[0])
     if amount.name == "USub":
         return -max(abs(rows(amount.args[0])), 1)

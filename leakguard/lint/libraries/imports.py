@@ -33,8 +33,8 @@ COPIED = frozenset(("EMD", "EEMD", "CEEMD", "CEEMDAN", "ICEEMDAN", "VMD"))
 
 # A branch that is picked by name and builds one of these is run, whichever name the caller gives.
 OFFERED = r"Bidirectional\(|bidirectional=True"
-# A short loop that builds one of these is run once for each layer.
-STACKED = r"return_sequences|Conv|LSTM|GRU|RNN"
+# A short loop that builds one of these layers, or names a column by its counter, is run once for each.
+STACKED = r"return_sequences|Conv|LSTM|GRU|RNN|\[f['\"].*\.shift\("
 
 # The names that `from module import *` brings and that matter here, by the end of the module's name.
 _EXPORTS = {

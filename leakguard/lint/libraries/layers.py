@@ -28,6 +28,7 @@ KERAS_CONVOLUTION = (
 )
 KERAS_POOLING = ("MaxPool1D", "MaxPooling1D", "AveragePooling1D", "AvgPool1D")
 TORCH_CONVOLUTION = ("Conv1d", "LazyConv1d", "conv1d")
+TORCH_GRIDS = ("Conv2d", "Conv3d")  # time may be any of the axes that they slide along
 TORCH_POOLING = ("AvgPool1d", "MaxPool1d", "avg_pool1d", "max_pool1d")
 GLOBAL_POOLING = listed(
     """GlobalAveragePooling1D GlobalAvgPool1D GlobalMaxPooling1D GlobalMaxPool1D AdaptiveAvgPool1d AdaptiveMaxPool1d
@@ -45,7 +46,7 @@ _TORCH_POSITIONS = {
     "TransformerEncoderLayer": {"batch_first": 6},
     "TransformerDecoderLayer": {"batch_first": 6},
     "Transformer": {"batch_first": 10},
-    "Conv1d": {"kernel_size": 2, "stride": 3, "padding": 4, "dilation": 5},
+    **{name: {"kernel_size": 2, "stride": 3, "padding": 4, "dilation": 5} for name in ("Conv1d", *TORCH_GRIDS)},
     "LazyConv1d": {"kernel_size": 1, "stride": 2, "padding": 3, "dilation": 4},
     "conv1d": {"stride": 3, "padding": 4, "dilation": 5},
     "AvgPool1d": {"kernel_size": 0, "stride": 1, "padding": 2},
@@ -75,6 +76,8 @@ def use_of(value: Value) -> Use | None:
     layer = value.base if value.op == "apply" else value
     if layer is None or layer.op != "call" or layer.lib not in ("keras", "torch", "tensorflow", ""):
         return None
+    if value.is_call("softmax") and value.base is not None:
+        return Use(value, value, value.base)
     if value.op == "call" and (value.base is not None or not value.name[:1].islower()):
         return None
     if layer.name in TF1_RECURRENT + TF1_BIDIRECTIONAL:

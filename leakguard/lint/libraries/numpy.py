@@ -13,7 +13,7 @@ _FILLERS = ("full", "zeros", "ones")
 def fills_gaps(points: Value | None) -> bool:
     """Whether an interpolation starts from the points that are not missing; otherwise it rescales or looks up."""
     known = reach(filter(None, (points,)), lambda value: () if value.name in _GAP_TESTS else value.inputs)
-    return any(each.is_call(*_GAP_TESTS) for each in islice(known, 20))
+    return any(each.is_call(*_GAP_TESTS) or each.name == "Invert" for each in islice(known, 20))
 
 
 def convolution(call: Value) -> Effect | None:

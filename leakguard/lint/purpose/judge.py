@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from leakguard.lint.purpose import vocabulary
-from leakguard.lint.purpose.structure import Clue
+from leakguard.lint.purpose.structure import CERTAIN, Clue
 from leakguard.lint.purpose.terms import Term, matches, spaced, stem, terms
 from leakguard.lint.workspace.project import Project
 from leakguard.lint.workspace.source import Place
@@ -75,7 +75,7 @@ class Judge:
         for owner in owners:
             if (verdict := self._definition(owner)) is not None:
                 return Purpose(verdict, owner._replace(column=0, end_line=owner.line, end_column=0), "its name says so")
-        own, hints = self._weigh([path], [clue for clue in clues if clue.place.path == path])
+        own, hints = self._weigh([path], [clue for clue in clues if clue.place.path == path or clue.weight == CERTAIN])
         # One head of a forecaster may classify, so that word alone gives way to the files around.
         against = [words for weight, words, _ in self._terms(path) if weight < -1]
         mild = bool(against) and all(words.startswith("classif") for words in against)

@@ -34,6 +34,11 @@ def clues(program: Program) -> Iterator[Clue]:
     return iter(found.values())
 
 
+def trains_on_next_steps(program: Program) -> Clue | None:
+    found = (window for window in program.windows if window.kind == "shifted")
+    return next((Clue(CERTAIN, window.targets.place, LABEL[window.kind], True) for window in found), None)
+
+
 def _of_tables(program: Program) -> Iterator[Clue]:
     for _, _, labels in program.trainings:
         if any(0 < read.ahead < inf for read in reads(labels)):

@@ -32,6 +32,7 @@ FORECASTING = {
         time ?series, horizons?, stocks?, tickers?, trading, crypto\w*, bitcoin, forex, seasonal\w*, lag(?:s|ged)?,
         tomorrow, (?:hourly|daily|weekly|monthly) (?:load|demand|sales|prices?|consumption|traffic|series|returns),
         perplexity, sliding windows?, electricity, photovoltaic, irradiance, wind (?:speed|power), early warning,
+        sepsis, icu, rul, streamflow, runoff, epidemic, outbreak, air quality, ridership, occupancy,
         s[eé]ries? (?:temporelles?|chronologiques?|temporal(?:es)?|de tiempo), zeitreihe\w*, consommation, bourse,
         时间序列, 时序, 负荷, 股票, 未来, 滑动窗口, 时间步, 光伏, 风电, 時間序列, 未來, 時系列, 시계열,
     """,
@@ -49,7 +50,8 @@ OTHER = {
         tagg(?:er|ing)s?, pos tags?, part of speech, named entit\w+, ner, conll\w*, crf, sequence label\w+, tag ?set,
         num tags, sentiment, text classif\w+, imdb, spam, question answer\w*, squad, nli, glove, word2vec, masked lm,
         masked language, translation, translate, bleu, speech, asr, ctc\w*, ocr, phonemes?, spectrograms?, mfccs?,
-        caption\w*, eeg, ecg, emg, activity recognition, har, sleep stag\w+, fault diagnosis,
+        caption\w*, eeg, ecg, emg, ppg, hrv,
+        heart ?beats?, activity recognition, har, sleep stag\w+, fault diagnosis,
         (?:series|sequence) classif\w+, imputation, denoising auto ?encoder, segmentation, object detection, mnist,
         cifar\w*, imagenet, proteins?, dna, intrusion detection, sign language, gestures?, emotion recognition,
         (?:car|laptop|phone|flight|diamond|apartment|property|house) prices?, used cars?, real estate, housing,
@@ -72,7 +74,7 @@ ALSO_IN_FORECASTING = r"imputation|sentiment|segmentation|translat|denois|captio
 # Prices and sales are predicted from plain tables too: their words count only beside one of these, or beside a clue.
 ABOUT_TIME = listed(
     """cast look len walk back auto next follow prev past last futur ahead steps tomorrow lang lm gpt perplex causal
-    generat tracing traject motion frame sepsis onset recommend
+    generat tracing traject motion frame sepsis icu rul onset recommend
     series arima prophet yfin ohlc close useful horizon stock ticker trading season lag window early hour daily
     weekly month date time rolling resample day pct prévis pron prog vorher peram báo suivant prochain demain
     serie série zeit horaire journ fen fecha прог
