@@ -68,7 +68,8 @@ def check(program: Program) -> Iterator[Hit]:
     found = [(use.layer, use.result, use.input) for use in program.uses(*LAYERS) if _spans_time(program, use)]
     found += [(call, call, call.subject) for call in program.calls(*sorted(REDUCTIONS)) if _reduces_time(program, call)]
     for at, result, source in found:
-        if head := forecasts_each_step(program, result, source):
+        head = forecasts_each_step(program, result, source)
+        if head and (head.targets or at.name not in (*facts.DENSE, *SOFTMAX)):  # these often pool a window
             yield head.told(
                 Hit(
                     at, "this is computed over all steps, so the output at each step depends on later steps", head.story

@@ -39,7 +39,7 @@ from leakguard.lint.analysis.splits import named_parts, parts_behind, row_cut, s
 from leakguard.lint.analysis.statistics import Fitted
 from leakguard.lint.analysis.uses import uses_of
 from leakguard.lint.analysis.windows import is_window
-from leakguard.lint.interpreter.values import Value, reach
+from leakguard.lint.interpreter.values import Value, descendants, reach
 from leakguard.lint.rule import Hit, Rule
 
 HELP = "split first, fit on the training rows alone, and apply that to the rest"
@@ -114,6 +114,8 @@ def _splits(found: Fitted, training_file: bool) -> Iterator[tuple[Value, str]]:
             continue  # taken from some of the rows, and applied to more
         ends = uses_of(applied)
         splits = [split for value in ends.reached for each in (value, *value.users) if (split := split_at(each))]
+        if not splits and ends.feature and ends.feature.value.op == "input":  # it may be encoded, and split then
+            splits = [split for value in descendants(applied) if (split := split_at(value)) and "test" in split.roles]
         if not training_file and (by_name := named_parts(ends.reached)):
             splits.append(by_name)
         if grouping(found.at) and ends.label and not (ends.feature and ends.feature.sure):

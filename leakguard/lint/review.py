@@ -47,6 +47,9 @@ class Review:
             if self.settings_of(path):  # what it does with a checked file is not known
                 faults = [p for p in self.project.source(path).problems if p.reason.startswith((FAULT, TOO_DEEP))]
                 unreadable += (Unreadable(self._shown(path), *problem) for problem in faults)
+        for path in self.project.configs:  # a problem is known only for one that code loads
+            if path not in self.checked and self.settings_of(path):
+                unreadable += (Unreadable(self._shown(path), *problem) for problem in self.project.problems(path))
         return Outcome(findings, unreadable, self.lines)
 
     def _find_ignores(self, path: str) -> dict[int, list[Ignore]]:

@@ -20,6 +20,12 @@ STATISTICS = TAKE_AN_AXIS + listed("quantile percentile nanpercentile nanquantil
 _KEEPS = listed("float int abs sqrt array item astype reshape values to_numpy tensor replace maximum round asarray")
 ACCESSORS = listed("values loc iloc at iat ix T dt str")
 _BLANKS = listed("zeros ones empty full arange")
+_DATA_ARGUMENTS = {  # the functions whose series is not their first argument
+    "interp": (2, "fp"),
+    **dict.fromkeys(listed("interp1d CubicSpline PchipInterpolator Akima1DInterpolator UnivariateSpline"), (1, "y")),
+    **dict.fromkeys(("lfilter", "filtfilt"), (2, "x")),
+    **dict.fromkeys(("sosfilt", "sosfiltfilt"), (1, "x")),
+}
 CUTS_PAIRS = ("train_test_split", "temporal_train_test_split")
 
 
@@ -56,8 +62,10 @@ def sources(value: Value) -> list[Value]:
         return [taker.base] if taker and taker.base else []
     if op == "index" and value.base is not None and value.base.is_call(*CUTS_PAIRS):
         return [value.base]
-    if value.is_call("interp", "interp1d") and (points := value.arg(2 if value.name == "interp" else 1, "fp", "y")):
-        return [points]
+    if op == "call" and value.name in _DATA_ARGUMENTS and (data := value.arg(*_DATA_ARGUMENTS[value.name])):
+        return [data]
+    if op == "apply" and value.base is not None and value.base.lib == "scipy":  # an interpolator holds its points
+        return [value.base]
     if op == "index" and (table := as_last_set(value)):
         return [table]
     if value.is_call("transform") and value.base is not None and constant(value.arg(0)):

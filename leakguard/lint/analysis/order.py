@@ -34,14 +34,13 @@ def newest_first(value: Value) -> bool:
 def runs_backwards(call: Value) -> bool:
     """Whether a call works on rows that are reversed for its sake. A file that is reversed once was newest first."""
     reversals = list(filter(_reverses, _upstream(call)))
-    if not reversals or newest_first(reversals[0].subject or call):
+    if len(reversals) % 2 == 0 or newest_first(reversals[0].subject or call):
         return False
     if not reversals[0].names and reversals[0].frame is call.frame and call.holds(reversals[0]):
         return True
     onward = list(reach((call,), lambda each: () if each.op == "store" else each.users[:1]))[:8]
     table = onward[-1].base if onward[-1].op == "store" else None
-    undone = any(map(_reverses, onward)) or (table is not None and reversals[0] not in set(lineage(table)))
-    return undone and len(reversals) % 2 == 1
+    return any(map(_reverses, onward)) or (table is not None and reversals[0] not in set(lineage(table)))
 
 
 def crosses_series(window: Value) -> bool:

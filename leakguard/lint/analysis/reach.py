@@ -32,13 +32,19 @@ class Read(NamedTuple):
     by: Value | None = None  # the operation or choice of columns that is nearest to the source
     cuts: tuple[Hashable, ...] = ()  # the slices on the way: reads with other cuts are out of line with this one
     sure: bool = True  # false once a call or a choice of columns could not be followed
+    midway: bool = False  # `value` is an unknown call, which two reads can still have in common
 
     def has(self, column: str) -> bool:
         return matches(column, self.columns.names) != self.columns.inverted
 
 
-@remembered
 def reads(value: Value) -> list[Read]:
+    """The reads that end at a source."""
+    return [read for read in all_reads(value) if not read.midway]
+
+
+@remembered
+def all_reads(value: Value) -> list[Read]:
     found, queue, seen = [], [Read(value)], dict[Value, set[Read]]()
     for read in queue:
         earlier = list(_step(read))
@@ -73,7 +79,7 @@ def _input_of(call: Value) -> Value:
 def _step(read: Read) -> Iterator[Read]:
     """One step toward the sources. A source gives the read itself."""
     value = read.value
-    if CALENDAR in read.columns.names:
+    if read.midway or CALENDAR in read.columns.names:
         yield read
     elif value.op == "store":
         yield from _stored(read)
@@ -82,6 +88,8 @@ def _step(read: Read) -> Iterator[Read]:
     elif value.op == "attr" and value.base is not None and value.name not in ACCESSORS:
         if value.name in ("index", "weekday", *DATE_PARTS) or value.base.name == "dt":
             yield read._replace(columns=Selection(frozenset((CALENDAR,))))
+        elif read.columns != ALL:  # it is a table, such as `self.data`, and no column
+            yield read
         elif value.name not in DESCRIBES:
             yield read._replace(value=value.base, columns=Selection(frozenset((value.name,))))
     elif value.op == "dict" and not value.args:
@@ -200,16 +208,18 @@ def _called(read: Read) -> Iterator[Read]:
 
 def _passed_on(read: Read) -> Iterator[Read]:
     call = read.value
-    is_moving = call.base is not None and any(
-        each.is_call(*_MOVING) for each in reach((call.base,), lambda v: sources(v) * (v.op != "call"))
-    )
+    above = reach(filter(None, (call.base,)), lambda value: sources(value) * (value.op != "call"))
+    is_moving = any(each.is_call(*_MOVING) for each in above)
+    earlier = sources(call) + [each for each in call.args[1:3] if call.name == "where" and each.op != "const"]
+    is_blank = call.name in ("DataFrame", "Series") and call.arg(0, "data") is None
+    if is_blank or not earlier or call.name.startswith(("read_", "scan_")):
+        yield read
+        return
+    is_known = is_moving or (call.name in ROW_BY_ROW and (call.name != "rename" or read.columns.inverted))
+    if not is_known and read.columns != ALL:
+        yield read._replace(midway=True)
     if is_moving or not is_statistic(call):
-        earlier = sources(call) + [each for each in call.args[1:3] if call.name == "where" and each.op != "const"]
-        renames = call.name == "rename" and not read.columns.inverted
-        sure = read.sure and (is_moving or call.name in ROW_BY_ROW) and not renames
-        is_blank = call.name in ("DataFrame", "Series") and call.arg(0, "data") is None
-        is_source = is_blank or not earlier or call.name.startswith(("read_", "scan_"))
-        yield from [read] if is_source else (read._replace(value=each, sure=sure) for each in earlier)
+        yield from (read._replace(value=each, sure=read.sure and is_known) for each in earlier)
 
 
 def _dropped(read: Read) -> Iterator[Read]:

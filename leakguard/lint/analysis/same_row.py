@@ -6,7 +6,7 @@ from leakguard.lint.analysis.destinations import destination, first_names
 from leakguard.lint.analysis.keys import ANY, is_everything
 from leakguard.lint.analysis.lineage import columns_read, sources
 from leakguard.lint.analysis.program import Program
-from leakguard.lint.analysis.reach import CALENDAR, Read, reads
+from leakguard.lint.analysis.reach import CALENDAR, Read, all_reads, reads
 from leakguard.lint.analysis.uses import uses_of
 from leakguard.lint.analysis.words import LABELS, says
 from leakguard.lint.interpreter.arithmetic import sign
@@ -40,7 +40,8 @@ def _whole_of(labels: Value) -> Value | None:
 
 def _target(labels: Value) -> Read | None:
     """The latest read of the one column that the labels come from."""
-    found = [read for read in reads(labels) if CALENDAR not in read.columns.names]
+    found = [read for read in all_reads(labels) if CALENDAR not in read.columns.names]
+    found = [read for read in found if read.sure] if any(read.midway for read in found) else found
     columns = {read.columns for read in found}
     if len(columns) != 1 or found[0].columns.inverted or len(found[0].columns.names) != 1:
         return None
@@ -51,7 +52,7 @@ def _target(labels: Value) -> Read | None:
 def _in_features(fit: Value, features: Value, target: Read) -> Iterator[Hit]:
     """A feature that reads past its own row is reported where it does so, by another rule."""
     column = min(target.columns.names)
-    same = [read for read in reads(features) if read.value is target.value and read.cuts == target.cuts]
+    same = [read for read in all_reads(features) if read.value is target.value and read.cuts == target.cuts]
     own = [read for read in same if read.has(column) and target.ahead <= read.ahead <= 0]
     for by in dict.fromkeys(read.by for read in own if read.by and (read.sure or _is_summary(read))):
         if by is not target.by and not by.holds(target.by) and not (by.op == "index" and len(by.args[0].args) < 2):

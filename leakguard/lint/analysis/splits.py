@@ -245,6 +245,11 @@ def is_by_entity(data: Value) -> bool:
 
     for each in reach((data,), above):
         one_for_each = each.is_call("mapped") and each.base is not None and each.base.name == "tuple"
-        if one_for_each or each.is_call("unique", "listdir", "glob", "set", "keys") or says(each.names[:1], entities):
+        one_for_each |= each.is_call("apply", "agg") and any(given.name == "list" for given in each.args)
+        if (
+            one_for_each
+            or each.is_call("values", "defaultdict", "unique", "listdir", "glob", "set", "keys")
+            or says(each.names[:1], entities)
+        ):
             return True
     return False

@@ -8,6 +8,7 @@ from leakguard.lint.analysis.keys import parts_of
 from leakguard.lint.analysis.lineage import STATISTICS, TAKE_AN_AXIS, is_statistic, sources
 from leakguard.lint.analysis.periods import grouping, joined_back, spans_the_series
 from leakguard.lint.analysis.program import Program
+from leakguard.lint.analysis.splits import split_at
 from leakguard.lint.interpreter.values import Value, constant, members, reach
 from leakguard.lint.rule import Hit
 from leakguard.lint.tables import listed
@@ -139,7 +140,11 @@ def _filtered(test: Value) -> Iterator[Value]:
     for mask in reach((test,), lambda value: (u for u in value.users if u.name in _MASKS)):
         for user in mask.users:
             keeps = user.op == "index" and user.base is not mask and set(user.names) & set((user.subject or user).names)
-            if keeps or (user.op == "store" and user.base is not mask) or user.is_call("where", "mask"):
+            if (
+                (keeps and not split_at(user))
+                or (user.op == "store" and user.base is not mask)
+                or user.is_call("where", "mask")
+            ):
                 yield user
 
 

@@ -242,8 +242,8 @@ def _carriers(value: Value) -> Iterator[Value]:
 
 
 def _may_be_pair(inputs: Value, targets: Value) -> bool:
-    if any(user.op == "binop" and user in targets.users for user in inputs.users):
-        return False  # a difference of neighbours
+    if any((user.op == "binop" or user.name == "zip") and user in targets.users for user in inputs.users):
+        return False  # neighbours that are compared or paired
     if says(inputs.names[:1], TRAIN | HELD_OUT) and says(inputs.names[:1], TRAIN) != says(targets.names[:1], TRAIN):
         return not says(targets.names[:1], TRAIN | HELD_OUT)  # two parts of a split
     given, wanted = _roles(inputs), _roles(targets)

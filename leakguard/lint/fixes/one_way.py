@@ -41,6 +41,9 @@ def one_way(program: Program, layer: Value) -> list[Change]:
     if layer.name == "Bidirectional":
         return [Change(layer, "unwrap")] if _unwraps(program, layer) else []
     flag = setting(layer, "bidirectional")
+    if flag is not None and flag.op == "phi":  # the code serves configs that differ, so its sizes follow the flag
+        edits = [switched_off(each) for each in flag.args if each.data is not False]
+        return list(filter(None, edits)) if all(edits) and any(each.data is False for each in flag.args) else []
     if flag is None or not isinstance(flag.node, ast.Constant) or flag.data is not True:
         return []
     resized = [change for each in _layers_by_flag(program).get(flag.node, ()) for change in _resized(program, each)]

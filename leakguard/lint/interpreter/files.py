@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from leakguard.lint.interpreter.calls import Arguments, Keywords
 from leakguard.lint.interpreter.networks import Networks
+from leakguard.lint.interpreter.state import NOWHERE
 from leakguard.lint.interpreter.values import Frame, Node, Scope, Value, constant, latest, options
 from leakguard.lint.libraries.storage import FORMATS, LOADS_SETTINGS, READS_TABLE, SAVES_TABLE
 
@@ -68,7 +69,9 @@ class Files(Networks):
                 each for each in self.modules.configs if (os.path.dirname(each), os.path.splitext(each)[1]) in kinds
             ]
         found = sorted(set(found), key=lambda each: (not self.modules.source(each).shows("[Tt]rue"), each))
-        loaded = [each for config in found[:MAX_CONFIGS] if (each := self.config(config))]
+        if len(found) > 1:  # a folder may hold templates and data too
+            found = [each for each in found[:MAX_CONFIGS] if self.modules.source(each).is_valid_config]
+        loaded = [each for config in found if (each := self.config(config))]
         if loaded and not any(each.strip("*/") for each in path_patterns(path)):
             loaded.append(self.make("call", node, "load"))  # or a file that is not the project's
         return self.either(loaded, node) if loaded else None
@@ -88,9 +91,9 @@ class Files(Networks):
 
     def config(self, path: str) -> Value | None:
         source = self.modules.source(path)
+        self.loaded.setdefault(path, self.unknown(NOWHERE))
         if (tree := source.settings) is None:
             return None
-        self.loaded.setdefault(path, self.unknown(tree))
         with self.at_top_level(Frame(source, Scope())):
             return self._setting(tree, tree)
 

@@ -86,7 +86,7 @@ class Judge:
         for wanted in (True, False) if own.forecasting is None else (True,):
             if found := next((verdict for verdict, _ in verdicts if verdict.forecasting is wanted), None):
                 return found
-        used, hints = self._weigh([path, *self.project.imports(entry), entry], clues)
+        used, hints = self._weigh([path, *self.project.imports(entry), *self.project.feeders(entry), entry], clues)
         if used.forecasting is not None or own.forecasting is False:
             return used if used.forecasting else Purpose(False)
         for pro, contra in map(self._votes, self._folders(path)):

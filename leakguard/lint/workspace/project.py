@@ -9,7 +9,7 @@ from functools import cached_property
 from leakguard.lint.libraries.imports import KNOWN
 from leakguard.lint.workspace.cache import Cache
 from leakguard.lint.workspace.discover import is_config
-from leakguard.lint.workspace.source import Source
+from leakguard.lint.workspace.source import Problem, Source
 
 _IMPORT = r"import[ \t]+(\([^()]*+\)|(?:\\\n|[^\n#;])+)|import_module\(\s*['\"]([\w.]+)"
 _FROM = r"from[ \t]+([\w.]+)[ \t]*$"
@@ -37,6 +37,10 @@ class Project:
         if path not in self._sources:
             self._sources[path] = Source(path)
         return self._sources[path]
+
+    def problems(self, path: str) -> list[Problem]:
+        """Those found so far; a file that nothing has read has none."""
+        return self._sources[path].problems if path in self._sources else []
 
     def is_unit_test(self, path: str) -> bool:
         """Unit tests split and fill toy data, and evaluate nothing."""
@@ -145,6 +149,10 @@ class Project:
     def writers(self, name: str) -> list[str]:
         """The scripts that save a table under this file name."""
         return self._writers.get(name, [])
+
+    def feeders(self, path: str) -> list[str]:
+        """The scripts that save the tables which this one reads."""
+        return [writer for name in self._tables(path)[1] for writer in self.writers(name)]
 
     @cached_property
     def _writers(self) -> dict[str, list[str]]:

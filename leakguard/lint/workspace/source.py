@@ -105,15 +105,27 @@ class Source:
         return body
 
     @cached_property
-    def settings(self) -> ast.expr | None:
-        """What a config holds; None if it cannot be read, which joins `problems`."""
+    def _config(self) -> ast.expr | Exception | None:
         from leakguard.lint.workspace.configs import parse_config
 
         try:
-            return None if self.problems else parse_config(self.path, self.text)
+            return parse_config(self.path, self.text)
         except (ValueError, RecursionError) as error:
-            self.problems.append(Problem(None, 1, f"is loaded as settings, and cannot be read: {error}"))
+            return error
+
+    @property
+    def is_valid_config(self) -> bool:
+        return isinstance(self._config, ast.expr)
+
+    @property
+    def settings(self) -> ast.expr | None:
+        """What a config holds; None if it cannot be read, which joins `problems`."""
+        if isinstance(self._config, Exception):
+            self.note(
+                [Problem(None, 1, f"is loaded as settings, and cannot be read ({self._config}); mend or exclude it")]
+            )
             return None
+        return self._config
 
     @property
     def parse_problems(self) -> list[Problem]:
