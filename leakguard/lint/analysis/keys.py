@@ -74,6 +74,17 @@ def _left_out(test: Value, depth: int) -> Selection | None:
     return selection(test.args[1], depth + 1) if test.name in ("NotIn", "NotEq") else None
 
 
+def each_column(key: Value) -> Selection | None:
+    """What `name` stands for in `for name in table.columns`, less the names that it is tested against."""
+    among = selection(key.base) if key.op == "item" else None
+    if not (among and among.inverted and among.complete):
+        return None
+    tests = [user for user in key.users if user.op in ("binop", "call") and user.name not in ("print", "Add")]
+    out = [selection(test.args[-1]) if test.name in ("Eq", "NotEq", "NotIn") else None for test in tests]
+    known = [each for each in out if each and each.complete and not each.inverted]
+    return Selection(among.names.union(*(each.names for each in known)), True) if len(known) == len(out) else None
+
+
 def picked_columns(value: Value) -> tuple[Value | None, Selection | None]:
     """The key with which an index or store picks columns, and their names if known."""
     rows, columns = parts_of(value.args[0])

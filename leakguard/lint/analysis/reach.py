@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 from leakguard.lint.analysis.columns import as_last_set
 from leakguard.lint.analysis.estimators import is_model_call
-from leakguard.lint.analysis.keys import ANY, Selection, is_everything, matches, parts_of, picked_columns, selection
+from leakguard.lint.analysis.keys import (
+    ANY,
+    Selection,
+    each_column,
+    is_everything,
+    matches,
+    parts_of,
+    picked_columns,
+    selection,
+)
 from leakguard.lint.analysis.lineage import ACCESSORS, CUTS_PAIRS, DESCRIBES, is_statistic, sources
 from leakguard.lint.analysis.periods import grouping, is_one_moment
 from leakguard.lint.analysis.words import DATE_PARTS
@@ -116,7 +125,7 @@ def _takes_its_row_out(value: Value) -> bool:
 
 def _common(one: Selection, other: Selection) -> Selection:
     if one.inverted and other.inverted:
-        return Selection(one.names | other.names, True)
+        return Selection(one.names | other.names, True, one.complete)
     among, test = (other, one) if one.inverted else (one, other)
     if test.inverted:
         return Selection(
@@ -168,6 +177,9 @@ def _indexed(read: Read) -> Iterator[Read]:
         half = constant(index.args[0], 0)
         parts = base.args[half // 2 : half // 2 + 1] if isinstance(half, int) else ()
         yield from (read._replace(value=each) for each in parts)
+        return
+    if every := each_column(index.args[0]):
+        yield read._replace(value=base, columns=every._replace(complete=False))
         return
     rows, (key, found) = parts_of(index.args[0])[0], _named(index)
     if rows.op == "slice" and not is_everything(rows):

@@ -63,7 +63,8 @@ def _in_features(fit: Value, features: Value, target: Read) -> Iterator[Hit]:
 
 def _is_summary(read: Read) -> bool:
     """A window of the target is made to be a feature, so the choice of columns need not be in sight."""
-    return read.by is not None and read.by.is_call("rolling", "expanding", "ewm") and not read.columns.inverted
+    is_picked = not read.columns.inverted or not read.columns.complete  # by its name, or in a loop over the columns
+    return read.by is not None and read.by.is_call("rolling", "expanding", "ewm") and is_picked
 
 
 def _beside_lags(program: Program) -> Iterator[Hit]:

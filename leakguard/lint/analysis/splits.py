@@ -6,9 +6,10 @@ from typing import NamedTuple
 from leakguard.lint.analysis.estimators import FITS, is_model_call
 from leakguard.lint.analysis.keys import is_everything, parts_of, picked_columns
 from leakguard.lint.analysis.lineage import STATISTICS, lineage, sources
-from leakguard.lint.analysis.roles import part_by_use
+from leakguard.lint.analysis.roles import part_by_use, used_as
+from leakguard.lint.analysis.windows import is_one_sample
 from leakguard.lint.analysis.words import HELD_OUT, SCORES, TEST, TRAIN, VALIDATION, says
-from leakguard.lint.interpreter.arithmetic import linear, steps
+from leakguard.lint.interpreter.arithmetic import linear, sign, steps
 from leakguard.lint.interpreter.values import Value, constant, members, options, reach, remembered
 from leakguard.lint.tables import listed
 
@@ -105,7 +106,7 @@ def split_at(value: Value) -> Split | None:
         return None
     roles, table = _first_roles(value), table_of(value)
     if not roles and (used := part_by_use(value)) and _parts_cut_from(table) >= {"train", "test"}:
-        return Split(value, used)
+        return Split(value, frozenset(("validation",)) if used == {"test"} and _lies_before_a_test(value) else used)
     beside = _TRAINS + _OR_SCORES * ("test" in roles)
     if roles and "train" not in roles and not value.frame.source.shows(beside):
         return None  # valid rows, a value, or the window that a server predicts from
@@ -124,20 +125,32 @@ def split_at(value: Value) -> Split | None:
 
 
 @remembered
+def _cuts_of(table: Value) -> list[Value]:
+    return [user for each in (table, *table.users) for user in each.users if row_cut(user) and table_of(user) is table]
+
+
+@remembered
 def _parts_cut_from(table: Value) -> frozenset[str]:
-    cuts = (user for each in (table, *table.users) for user in each.users if row_cut(user) and table_of(user) is table)
-    return frozenset().union(*map(part_by_use, cuts))
+    return frozenset().union(*map(part_by_use, _cuts_of(table)))
+
+
+def _lies_before_a_test(cut: Value) -> bool:
+    """A part with two bounds, beside another that is scored too, is for validation."""
+    rows = row_cut(cut) or cut
+    is_middle = rows.name == "BitAnd" or (rows.op == "slice" and constant(rows.args[1], 0) is not None)
+    return is_middle and any(each is not cut and part_by_use(each) == {"test"} for each in _cuts_of(table_of(cut)))
 
 
 def _has_complement(cut: Value, rows: Value) -> bool:
-    """`x[:n]` beside `x[n:]`, where n is a share of the length or a model is trained on the cut."""
+    """`x[:n]` beside `x[n:]`, where n is a share of the length or counts from the end, or the cut is trained on."""
     if rows.op != "slice":
         return False
     trained_on = any(user.is_call(*FITS) and user.args[:1] == [cut] for user in cut.users)
     cuts = _slices_by_bound(table_of(cut))
     stops = [rows.args[1] for other in cuts.get((0, _key(rows.args[1])), ()) if other is not rows]
     stops += [other.args[1] for other in cuts.get((1, _key(rows.args[0])), ()) if other is not rows]
-    return any(trained_on or _is_share(stop) for stop in stops)
+    holds_out_the_end = not is_one_sample(table_of(cut)) and used_as(cut) != {"label"}
+    return any(trained_on or _is_share(stop) or (holds_out_the_end and sign(stop) == -1) for stop in stops)
 
 
 def _key(bound: Value) -> Hashable:
@@ -245,6 +258,7 @@ def is_by_entity(data: Value) -> bool:
 
     for each in reach((data,), above):
         one_for_each = each.is_call("mapped") and each.base is not None and each.base.name == "tuple"
+        one_for_each |= each.name == "unpacked" and any(made.is_call("groupby") for made in each.inputs[0].inputs[:1])
         one_for_each |= each.is_call("apply", "agg") and any(given.name == "list" for given in each.args)
         if (
             one_for_each

@@ -204,7 +204,7 @@ def _complementary(dimension: int, first: Value, head: Value, second: Value, tai
     if sign(head.args[1]) == -1 and start == add({}, stop, -1) and constant(tail.args[1], 0) is None:
         return Window("shifted", first, second)
     rows = reach(first.inputs[:1], lambda value: sources(value)[:1] if value.op in ("binop", "call", "attr") else ())
-    whole_window = dimension == 1 or any(map(_is_one_sample, rows))
+    whole_window = dimension == 1 or any(map(is_one_sample, rows))
     whole_window |= used_as(first) >= {"feature"} and used_as(second) & {"feature", "label"} == {"label"}
     splits = says((*first.names, *second.names), TRAIN | HELD_OUT) and not says(second.names, LABELS)
     if start == stop and whole_window and not splits and (dimension == 0 or tail.op == "slice"):
@@ -212,7 +212,7 @@ def _complementary(dimension: int, first: Value, head: Value, second: Value, tai
     return None
 
 
-def _is_one_sample(value: Value) -> bool:
+def is_one_sample(value: Value) -> bool:
     return value.op == "item" or is_window(value) or (value.op == "index" and bool(steps(linear(value.args[0]))))
 
 

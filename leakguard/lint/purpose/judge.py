@@ -48,6 +48,8 @@ class Judge:
         timed = (part in words for weight, words, _, _ in best.values() if weight > 0 for part in vocabulary.ABOUT_TIME)
         if not (any(timed) or any(clue.weight > 1 for clue in clues)):
             pro = min(pro, 1)
+        if not clues and all(weight <= 1 for weight in weights):  # hints alone, in code that nothing shows to learn
+            pro = min(pro, ENOUGH - 1)
         if max(pro, contra) < ENOUGH:
             return Purpose(None), pro
         if pro <= contra:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
+from leakguard.lint.analysis.estimators import FITS
 from leakguard.lint.analysis.program import Program
 from leakguard.lint.analysis.reach import reads
 from leakguard.lint.analysis.splits import row_cut, split_at
@@ -40,9 +41,15 @@ def trains_on_next_steps(program: Program) -> Clue | None:
 
 
 def _of_tables(program: Program) -> Iterator[Clue]:
+    for call in program.calls(*FITS, "backward", "train_test_split", "fit_transform"):
+        yield Clue(0, call.place, "a model is fitted")
     for _, _, labels in program.trainings:
         if any(0 < read.ahead < inf for read in reads(labels)):
             yield Clue(CERTAIN, labels.place, "the labels are later values", in_time=True)
+    for cut in (value for value in program.values if value.op == "index"):
+        in_order = (rows := row_cut(cut)) is not None and (rows.op == "slice" or rows.is_call("arange"))
+        if in_order and (split := split_at(cut)) and split.roles == {"test"}:
+            yield Clue(1, cut.place, "the last rows are held out")
     for sort in program.calls("sort_values", "sort", "orderBy"):
         if any(says((str(constant(key)),), _TIMES) for key in members(sort.arg(0, "by"))):
             yield Clue(1, sort.place, "rows are sorted by time", in_time=True)
