@@ -68,3 +68,11 @@ def test_in_a_script_and_in_a_function_that_nothing_calls(project, name, padding
     code, helpers, body = LEAKS[name]
     assert codes(project, f"{helpers}df = pd.read_csv('load.csv')\n{body}{padding}") == [code]
     assert codes(project, f"{helpers}def prepare(df):\n{indent(body, '    ')}{padding}") == [code]
+
+
+@pytest.mark.parametrize(("depth", "code"), [(20, 1), (40, 2)])
+def test_a_flag_passed_down_many_calls_is_never_dropped(project, depth, code):
+    first = "def f0(both):\n    return nn.GRU(1, 8, bidirectional=both)\n"
+    calls = "".join(f"def f{n + 1}(both):\n    return f{n}(both)\n" for n in range(depth))
+    project({"a.py": f"{HEAD}{first}{calls}f{depth}(True)\n"})
+    assert leakguard.check().exit_code == code

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
 from leakguard.lint.analysis.keys import ANY
-from leakguard.lint.interpreter.values import Value, constant, remembered
+from leakguard.lint.interpreter.values import Value, constant, members, remembered
 
 
 class _Run(NamedTuple):
@@ -17,7 +17,8 @@ class _Run(NamedTuple):
 
 def _column(value: Value) -> str | None:
     """The one column that a store or index names."""
-    name = constant(value.args[0]) if value.op in ("store", "index") else None
+    keys = members(value.args[0]) if value.op in ("store", "index") else ()
+    name = constant(keys[0]) if len(keys) == 1 else None
     return name if isinstance(name, str) and ANY not in name else None
 
 
@@ -43,7 +44,7 @@ def _place(store: Value) -> tuple[_Run, int]:
 def _run_from(first: Value) -> _Run:
     run = _Run([first], {}, {})
     for number, store in enumerate(run.stores):
-        run.written.setdefault(store.args[0].data, []).append(number)
+        run.written.setdefault(_column(store) or ANY, []).append(number)
         if following := _following(store):
             run.stores.append(following)
         for user in store.users:

@@ -191,6 +191,7 @@ def _indexed(read: Read) -> Iterator[Read]:
     elif key.op in ("const", "text") and read.columns.inverted:
         yield read._replace(value=as_last_set(index) or base, columns=found)
     else:
+        read = read._replace(value=as_last_set(index) or base)
         by = index if key.op == "list" and not found.inverted and read.by is None else read.by
         yield read._replace(
             columns=_common(read.columns, found), by=by, sure=read.sure and (found.complete or not found.inverted)
