@@ -1,10 +1,12 @@
 """How many findings change when every variable gets a meaningless name: python benchmarks/renamed.py CHECKOUTS
 
-Parameters, attributes, functions, imported names, comments and strings stay, since other files may refer to them.
+Parameters, attributes, functions, imported names, comments and strings stay, since other files may refer to them. So do
+the names in a cell that is not plain Python.
 """
 
 import ast
 import json
+import re
 import shutil
 import sys
 import tempfile
@@ -14,12 +16,11 @@ from pathlib import Path
 import leakguard
 
 
-def trees(texts):
-    for text in texts:
-        try:
-            yield ast.parse(text)
-        except (SyntaxError, ValueError):
-            yield ast.Module([], [])
+def parsed(text):
+    try:
+        return ast.parse(text)
+    except (SyntaxError, ValueError):
+        return None
 
 
 def code_of(path):
@@ -48,17 +49,15 @@ def rename(folder):
             book, texts = code_of(path)
         except (ValueError, KeyError):
             continue
-        masked = [
-            "\n".join("#" + line if line[:1] in ("%", "!") else line for line in text.split("\n")) for text in texts
-        ]
-        files[path] = book, texts, list(trees(masked))
-    nodes = {path: [node for tree in parsed for node in ast.walk(tree)] for path, (*_, parsed) in files.items()}
+        files[path] = book, texts, [parsed(text) or ast.Module([], []) for text in texts]
+    nodes = {path: [node for tree in trees for node in ast.walk(tree)] for path, (*_, trees) in files.items()}
     shared = {getattr(node, field, None) for each in nodes.values() for node in each for field in ("name", "attr")}
-    for path, (book, texts, parsed) in files.items():
+    for path, (book, texts, trees) in files.items():
         kept = {node.arg for node in nodes[path] if isinstance(node, ast.arg)}
         kept |= {name for node in nodes[path] if isinstance(node, ast.Global) for name in node.names}
+        kept |= {word for text in texts if not parsed(text) for word in re.findall(r"\w+", text)}
         stored = {node.id for node in nodes[path] if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-        texts = [renamed(text, tree, stored - kept - shared) for text, tree in zip(texts, parsed, strict=True)]
+        texts = [renamed(text, tree, stored - kept - shared) for text, tree in zip(texts, trees, strict=True)]
         for cell, text in zip(book["cells"], texts, strict=True) if book else ():
             cell["source"] = text or cell["source"]
         path.write_text(json.dumps(book) if book else texts[0])

@@ -7,9 +7,9 @@ from leakguard.lint.analysis.estimators import TRANSFORMS
 from leakguard.lint.analysis.keys import is_everything, parts_of, picked_columns
 from leakguard.lint.analysis.lineage import CUTS_PAIRS, is_statistic, sources
 from leakguard.lint.interpreter.arithmetic import STEP, linear
-from leakguard.lint.interpreter.files import path_patterns
 from leakguard.lint.interpreter.values import Value, constant, reach, remembered
 from leakguard.lint.libraries.dataframes import ROW_BY_ROW
+from leakguard.lint.libraries.files import path_patterns
 
 _PICK_ROWS = ("head", "tail", "sample", "query", "filter", "dropna")
 _KEEP_ROWS = (ROW_BY_ROW - {"concat", *_PICK_ROWS}) | {"drop", "reshape", "stack", "range", *TRANSFORMS, *CUTS_PAIRS}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from leakguard.lint.analysis.estimators import FITS, is_model_call
 from leakguard.lint.analysis.keys import is_everything, parts_of, picked_columns
 from leakguard.lint.analysis.lineage import STATISTICS, lineage, sources
-from leakguard.lint.analysis.roles import part_by_use, used_as
+from leakguard.lint.analysis.roles import PARTS, part_by_use, used_as
 from leakguard.lint.analysis.windows import is_one_sample
 from leakguard.lint.analysis.words import HELD_OUT, SCORES, TEST, TRAIN, VALIDATION, says
 from leakguard.lint.interpreter.arithmetic import linear, sign, steps
@@ -194,7 +194,8 @@ def parts_behind(value: Value) -> frozenset[str]:
 def _part(value: Value) -> frozenset[str]:
     if value.op == "index" and value.base is not None and value.base.is_call(*SPLITTERS, "split"):
         by_position = ("test" if constant(value.args[0], 0) % 2 else "train",) * (value.base.name != "split")
-        return _first_roles(value) or frozenset(by_position) or part_by_use(value)
+        is_only_watched = used_as(value) & PARTS == {"validation"}
+        return _first_roles(value) or frozenset(("validation",) * is_only_watched or by_position) or part_by_use(value)
     if value.op in ("index", "call") and not value.is_call(*SPLITTERS, *FITS) and (split := split_at(value)):
         return split.roles or frozenset(("part",))
     if value.op == "call" and value.name.startswith(("read_", "load", "scan_")):

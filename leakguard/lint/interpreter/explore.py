@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from leakguard.lint.interpreter.calls import APPLIED, FORWARD, LAYERS, definition, is_network, method_of
-from leakguard.lint.interpreter.machine import Interpreter
 from leakguard.lint.interpreter.state import NOWHERE, Modules
 from leakguard.lint.interpreter.values import Definition, Frame, Value
+from leakguard.lint.libraries.runtime import Interpreter
 
 FUEL = 10_000  # statements after which a function already followed once is not followed again
 

@@ -1,13 +1,13 @@
-"""What the built-ins and the standard library do to values: containers, iteration, settings and callbacks."""
+"""What built-ins, the standard library and methods on data do as a program runs: containers, settings, callbacks."""
 
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from leakguard.lint.interpreter.calls import ITEM, LAYERS, Arguments, Keywords, is_network, method_of
-from leakguard.lint.interpreter.composed_configs import ComposedConfigs
 from leakguard.lint.interpreter.expressions import MAX_ITEMS, truth
 from leakguard.lint.interpreter.values import Node, Value, constant, latest, members, options
+from leakguard.lint.libraries.composed_configs import ComposedConfigs
 
 _NAMESPACES = ("Namespace", "SimpleNamespace", "EasyDict", "edict", "Munch", "AttrDict", "Box", "dotdict")
 _PARSERS = ("parse_args", "add_argument_group", "add_mutually_exclusive_group", "add_subparsers", "add_parser")

@@ -5,9 +5,9 @@ import os
 from fnmatch import fnmatchcase
 
 from leakguard.lint.interpreter.calls import Arguments, Keywords
-from leakguard.lint.interpreter.networks import Networks
 from leakguard.lint.interpreter.state import NOWHERE
 from leakguard.lint.interpreter.values import Frame, Node, Scope, Value, constant, latest, options
+from leakguard.lint.libraries.networks import Networks
 from leakguard.lint.libraries.storage import FORMATS, LOADS_SETTINGS, READS_TABLE, SAVES_TABLE
 
 MAX_CONFIGS = 24  # files that one call may load

@@ -4,8 +4,8 @@ import ast
 import os
 
 from leakguard.lint.interpreter.calls import Arguments, Keywords
-from leakguard.lint.interpreter.files import MAX_CONFIGS, Files
 from leakguard.lint.interpreter.values import Node, Value, constant, latest, members, options
+from leakguard.lint.libraries.files import MAX_CONFIGS, Files
 
 _SAME_SETTINGS = ("create", "to_container", "to_object", "structured", "DictConfig", "ConfigDict", "munchify")
 _CLASS_KEYS = ("_target_", "class_path")
