@@ -76,3 +76,10 @@ def test_a_flag_passed_down_many_calls_is_never_dropped(project, depth, code):
     calls = "".join(f"def f{n + 1}(both):\n    return f{n}(both)\n" for n in range(depth))
     project({"a.py": f"{HEAD}{first}{calls}f{depth}(True)\n"})
     assert leakguard.check().exit_code == code
+
+
+@pytest.mark.parametrize("cut", ["z[:8000]", "z[: int(round(0.6 * len(z)))]", "z.loc[:'2020-01-01']"])
+@pytest.mark.parametrize("trimmed", ["df", "df[500:]", "df[:'2023']"])
+def test_a_split_needs_no_names_and_a_trim_is_none(project, cut, trimmed):
+    project({"a.py": f"{HEAD}df = pd.read_csv('a.csv')\ndf = {trimmed}\n{SCALED}Ridge().fit({cut}, y)\n"})
+    assert [finding.code for finding in leakguard.check().findings] == ["LG301"]

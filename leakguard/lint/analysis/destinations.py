@@ -148,6 +148,7 @@ def destination(program: Program, call: Value, ahead: float = inf, found: Uses |
 def feature_destination(program: Program, call: Value, ahead: float = inf) -> Destination | None:
     """As `destination`, for a value that may be a label, and so may look ahead."""
     found = uses_of(call, ahead)
-    if looks_like_a_label(found) and not (found.feature and found.feature.sure):
+    is_a_horizon = call.name == "shift" and any(steps(linear(amount)) for amount in call.args[:1])  # one for each step
+    if (is_a_horizon or looks_like_a_label(found)) and not (found.feature and found.feature.sure):
         return None
     return destination(program, call, ahead, found)

@@ -3,13 +3,13 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from leakguard.lint.analysis.estimators import FITS, is_model_call
+from leakguard.lint.analysis.estimators import FITS, is_metric, is_model_call
 from leakguard.lint.analysis.keys import is_everything, parts_of, picked_columns
 from leakguard.lint.analysis.lineage import STATISTICS, lineage, sources
 from leakguard.lint.analysis.roles import PARTS, part_by_use, used_as
 from leakguard.lint.analysis.windows import is_one_sample
 from leakguard.lint.analysis.words import HELD_OUT, SCORES, TEST, TRAIN, VALIDATION, says
-from leakguard.lint.interpreter.arithmetic import linear, sign, steps
+from leakguard.lint.interpreter.arithmetic import linear, steps
 from leakguard.lint.interpreter.values import Value, constant, members, options, reach, remembered
 from leakguard.lint.tables import listed
 
@@ -25,6 +25,7 @@ SCORERS = ("cross_val_score", "cross_validate", "cross_val_predict")
 _TRAINS = r"(?i)train|entrain|apprent|treino|训练|(?<![a-z])trn?(?![a-z])"
 _OR_SCORES = r"|split|error|rmse|mae|score|evaluat"
 _BOUNDARY = TRAIN | HELD_OUT | {"split", "cutoff", "cut", "border", "boundary"}
+_LONE = "lone"  # a cut whose other side is out of sight: what came before it was not split yet, and it may only trim
 _PASSES = frozenset(listed("loc iloc values copy to_numpy array asarray reshape reset_index tensor"))
 
 
@@ -106,7 +107,8 @@ def split_at(value: Value) -> Split | None:
         return None
     roles, table = _first_roles(value), table_of(value)
     if not roles and (used := part_by_use(value)) and _parts_cut_from(table) >= {"train", "test"}:
-        return Split(value, frozenset(("validation",)) if used == {"test"} and _lies_before_a_test(value) else used)
+        validates = used == {"test"} and (_lies_before_a_test(value) or "train file" in _files_behind(table))
+        return Split(value, frozenset(("validation",)) if validates else used)
     beside = _TRAINS + _OR_SCORES * ("test" in roles)
     if roles and "train" not in roles and not value.frame.source.shows(beside):
         return None  # valid rows, a value, or the window that a server predicts from
@@ -121,7 +123,17 @@ def split_at(value: Value) -> Split | None:
     to_the_end = rows.op == "slice" and rows.args[1].is_call("len")
     if _has_complement(value, rows):
         return Split(value, _named_roles(names) or frozenset(("part",)))
-    return Split(value, _named_roles(names)) if says(names, _BOUNDARY) and not to_the_end else None
+    if says(names, _BOUNDARY) and not to_the_end:
+        return Split(value, _named_roles(names))
+    return Split(value, frozenset((_LONE,))) if _is_a_lone_part(value, rows) else None
+
+
+def _is_a_lone_part(cut: Value, rows: Value) -> bool:
+    """The rows before or after one bound, which is a share of the length, a date or a large count."""
+    bounds = [bound for bound in rows.args[:2] if constant(bound, 0) is not None] if rows.op == "slice" else []
+    if len(bounds) != 1 or is_one_sample(table_of(cut)):
+        return False
+    return _is_share_of_a_length(bounds[0]) or _is_many(bounds[0], cut)
 
 
 @remembered
@@ -134,6 +146,13 @@ def _parts_cut_from(table: Value) -> frozenset[str]:
     return frozenset().union(*map(part_by_use, _cuts_of(table)))
 
 
+def _files_behind(table: Value) -> set[str]:
+    """What the files that a table was read from are called: "train file", "test"."""
+    return {
+        role for each in lineage(table) if each.op == "call" and each.name.startswith("read_") for role in _part(each)
+    }
+
+
 def _lies_before_a_test(cut: Value) -> bool:
     """A part with two bounds, beside another that is scored too, is for validation."""
     rows = row_cut(cut) or cut
@@ -142,15 +161,26 @@ def _lies_before_a_test(cut: Value) -> bool:
 
 
 def _has_complement(cut: Value, rows: Value) -> bool:
-    """`x[:n]` beside `x[n:]`, where n is a share of the length or counts from the end, or the cut is trained on."""
+    """`x[:n]` beside `x[n:]`, unless they are the history and horizon of one sample."""
     if rows.op != "slice":
         return False
     trained_on = any(user.is_call(*FITS) and user.args[:1] == [cut] for user in cut.users)
     cuts = _slices_by_bound(table_of(cut))
     stops = [rows.args[1] for other in cuts.get((0, _key(rows.args[1])), ()) if other is not rows]
     stops += [other.args[1] for other in cuts.get((1, _key(rows.args[0])), ()) if other is not rows]
-    holds_out_the_end = not is_one_sample(table_of(cut)) and used_as(cut) != {"label"}
-    return any(trained_on or _is_share(stop) or (holds_out_the_end and sign(stop) == -1) for stop in stops)
+    is_of_a_series = not is_one_sample(table_of(cut)) and used_as(cut) != {"label"}
+    return any(trained_on or _products(stop) or is_of_a_series for stop in stops)
+
+
+def _is_share_of_a_length(bound: Value) -> bool:
+    factors = (each for product in _products(bound) for each in product.args)
+    return any(type(each.data) is float and 0 < each.data < 1 for each in factors)
+
+
+def _is_many(bound: Value, cut: Value) -> bool:
+    """A date, or a plain count of rows, that cuts what a model is then fed."""
+    is_date = isinstance(bound.data, str) and bound.data[:4].isdigit()
+    return (is_date or (type(bound.data) is int and bound.data >= 100)) and "feature" in used_as(cut)
 
 
 def _key(bound: Value) -> Hashable:
@@ -168,17 +198,18 @@ def _slices_by_bound(table: Value) -> dict[tuple[int, Hashable], list[Value]]:
     return found
 
 
-def _is_share(bound: Value) -> bool:
+def _products(bound: Value) -> list[Value]:
     near = reach(
         (bound,), lambda each: each.args if each.op == "binop" or each.is_call("int", "round", "floor", "ceil") else ()
     )
-    return any(each.op == "binop" and each.name in ("Mult", "FloorDiv") for each in near)
+    return [each for each in near if each.op == "binop" and each.name in ("Mult", "FloorDiv")]
 
 
 def named_parts(values: Iterable[Value]) -> Split | None:
     """A split that shows only in the names of what is made from one table, such as `x_train` and `x_test`."""
     first = {role: value for value in reversed(list(values)) for role in _named_roles(value.names[:1])}
-    return Split(first["test"], frozenset(first)) if {"train", "test"} <= first.keys() else None
+    is_one_table = {"train", "test"} <= first.keys() and "test" not in _files_behind(first["test"])
+    return Split(first["test"], frozenset(first)) if is_one_table else None
 
 
 def parts_behind(value: Value) -> frozenset[str]:
@@ -197,7 +228,7 @@ def _part(value: Value) -> frozenset[str]:
         is_only_watched = used_as(value) & PARTS == {"validation"}
         return _first_roles(value) or frozenset(("validation",) * is_only_watched or by_position) or part_by_use(value)
     if value.op in ("index", "call") and not value.is_call(*SPLITTERS, *FITS) and (split := split_at(value)):
-        return split.roles or frozenset(("part",))
+        return (split.roles or frozenset(("part",))) - {_LONE}
     if value.op == "call" and value.name.startswith(("read_", "load", "scan_")):
         return frozenset(role.replace("train", "train file") for role in _named_roles(tuple(_file_names(value))))
     return frozenset() if sources(value) else _named_roles((*value.names[:1], value.name))
@@ -220,7 +251,10 @@ def scored_on(score: Value) -> frozenset[str]:
     loaders = (each.args[0] if each.op == "batch" else each for each in lineage(*nearest))
     further = frozenset().union(*map(roles, loaders))
     if not nearest:
-        inputs = (each for each in reach((score,), measured) if each.op == "input")
+        near = list(reach((score,), measured))
+        inputs = [each for each in near if each.op == "input"] or [
+            each.args[0] for each in near if is_metric(each) and each.args
+        ]
         return frozenset().union(*map(parts_behind, inputs))
     return frozenset().union(*map(roles, nearest), further & {"validation"})
 
