@@ -90,6 +90,11 @@ def _is_joined(data: Value) -> bool:
     return data.op == "list" or any(each.name in joins for each in lineage(data))
 
 
+def _leaves_rows_out(value: Value) -> bool:
+    dropped = value.arg(0, "index") if value.is_call("drop") else None
+    return (dropped is not None and dropped.name == "index") or (value.is_call("where") and len(value.inputs) == 2)
+
+
 def _is_a_fold(split: Value) -> bool:
     positions = reach(split.args[:1] if split.op == "index" else (split,), lambda value: value.inputs[:1])
     return any(each.is_call("split") and each.base is not None for each in positions)
@@ -110,7 +115,7 @@ def _splits(found: Fitted, training_file: bool) -> Iterator[tuple[Value, str]]:
         above = dict.fromkeys(lineage(applied))
         if whole.isdisjoint(above) or inside_a_window(applied):
             continue
-        if any(row_cut(each) for each in whole if each not in above):
+        if any(row_cut(each) or _leaves_rows_out(each) for each in whole if each not in above):
             continue  # taken from some of the rows, and applied to more
         ends = uses_of(applied)
         splits = [split for value in ends.reached for each in (value, *value.users) if (split := split_at(each))]

@@ -32,7 +32,7 @@ from leakguard.lint.analysis.program import Program
 from leakguard.lint.analysis.shuffles import SHUFFLES, split_after
 from leakguard.lint.analysis.splits import SCORERS, is_by_entity, parts_behind
 from leakguard.lint.interpreter.values import Value, constant, descendants, options, switched_on
-from leakguard.lint.rule import Change, Hit, Rule
+from leakguard.lint.rule import Change, Hit, Rule, switched_off
 from leakguard.lint.tables import listed
 
 FOLDS = listed("KFold StratifiedKFold ShuffleSplit StratifiedShuffleSplit RepeatedKFold RepeatedStratifiedKFold")
@@ -56,7 +56,8 @@ def check(program: Program) -> Iterator[Hit]:
         shuffles = switched_on(flag) or (flag is None and "**" not in call.kwargs)
         if call.lib in ("sklearn", "") and call.base is None and shuffles and _of_steps(call.subject):
             stratifies = "stratify" in call.kwargs and constant(call.kwargs["stratify"], True) is not None
-            fix = [] if stratifies else [Change(call, "argument", ("shuffle", "False"))]
+            in_config = switched_off(flag) if flag is not None and flag.op == "const" else None
+            fix = [] if stratifies else [in_config or Change(call, "argument", ("shuffle", "False"))]
             message = f"`train_test_split` shuffles{' by default' * (flag is None)}, {MIXES}"
             yield Hit(call, message, fix=fix, switch=switched_on(flag))
     for call in program.calls("random_split", "randomSplit"):

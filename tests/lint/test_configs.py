@@ -47,6 +47,13 @@ WAYS = {
         HYDRA,
         {"conf/model/gru.yaml": "_target_: net.Forecaster\nboth: true", "conf/main.yaml": "defaults:\n  - model: gru"},
     ),
+    "from the root into a Hydra group": (
+        HYDRA,
+        {
+            "conf/main.yaml": "defaults:\n  - model: gru\ntwo: true",
+            "conf/model/gru.yaml": "_target_: net.Forecaster\nboth: ${two}",
+        },
+    ),
     "LightningCLI": (
         "from lightning.pytorch.cli import LightningCLI\nLightningCLI()",
         {"a.yaml": "model:\n  class_path: net.Forecaster\n  init_args:\n    both: true"},
@@ -108,3 +115,24 @@ def test_the_script_that_reads_a_table_decides_what_its_columns_are(project, fea
     project({"build.py": build, "train.py": train})
     for paths in (".", "build.py"):
         assert [finding.code for finding in leakguard.check(paths).findings] == codes
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "keras.layers.Bidirectional(keras.layers.GRU(4)) if cfg['on_too'] else keras.layers.GRU(4)",
+        "train_test_split(pd.read_csv('a.csv'), shuffle=cfg['on_too'])",
+        "Ridge().fit(pd.read_csv('a.csv').rolling(5, center=cfg['on_too']).mean(), y)",
+    ],
+)
+def test_a_leak_that_a_config_switches_on_is_fixed_there(project, code):
+    script = f"'Forecast.'\nimport keras, yaml\ncfg = yaml.safe_load(open('a.yaml'))\n{code}\n"
+    root = project({"train.py": script, "a.yaml": "on_too: true"})
+    assert leakguard.check(fix=True).exit_code == 0
+    assert [(root / name).read_text() for name in ("train.py", "a.yaml")] == [script, "on_too: false"]
+
+
+@pytest.mark.parametrize("content", [b"\xff\0", b"{broken", b"[" + b"1," * 6_000_000 + b"1]"], ids=len)
+def test_data_that_no_code_loads_does_not_fail_a_commit(project, content):
+    project({"net.py": NET, "data.json": content})
+    assert leakguard.check("data.json").exit_code == 0

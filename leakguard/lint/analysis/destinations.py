@@ -100,7 +100,7 @@ def _label_columns(program: Program) -> set[str]:
 def _trained_on(program: Program) -> set[Value]:
     """The tables from which a model's features are picked by name."""
     picks = (each for _, features, _ in program.trainings for each in lineage(features) if each.op == "index")
-    return {pick.inputs[0] for pick in picks if pick.args[0].op == "list" and selection(pick.args[0])}
+    return {pick.inputs[0] for pick in picks if pick.args[0].op != "const" and selection(pick.args[0])}
 
 
 def first_names(found: Uses) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from math import inf
+from math import inf, log
 from typing import Any, NamedTuple
 
 from leakguard.lint.analysis.axes import positions
@@ -25,6 +25,7 @@ _OPERATORS |= {"BitAnd": lambda a, b: bool(a and b), "BitOr": lambda a, b: bool(
 
 
 _CASTS: dict[str, Callable[[Any], Any]] = {"bool": bool, "float": float, "abs": abs}
+_CASTS["log"] = lambda cell: log(cell) if cell > 0 else -inf
 _CASTS |= dict.fromkeys(("int", "long", "byte"), int)
 _OPERATORS |= {"logical_and": _OPERATORS["BitAnd"], "logical_or": _OPERATORS["BitOr"], "minimum": min, "maximum": max}
 

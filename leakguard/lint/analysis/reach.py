@@ -19,7 +19,7 @@ from leakguard.lint.analysis.keys import (
 from leakguard.lint.analysis.lineage import ACCESSORS, CUTS_PAIRS, DESCRIBES, is_statistic, sources
 from leakguard.lint.analysis.periods import grouping, is_one_moment
 from leakguard.lint.analysis.words import DATE_PARTS
-from leakguard.lint.interpreter.arithmetic import linear, steps
+from leakguard.lint.interpreter.arithmetic import identity, linear, steps
 from leakguard.lint.interpreter.values import Value, constant, reach, remembered
 from leakguard.lint.libraries.dataframes import ROW_BY_ROW
 from leakguard.lint.libraries.effect import DURATIONS
@@ -184,6 +184,8 @@ def _indexed(read: Read) -> Iterator[Read]:
     rows, (key, found) = parts_of(index.args[0])[0], _named(index)
     if rows.op == "slice" and not is_everything(rows):
         read = read._replace(cuts=(*read.cuts[-8:], *(frozenset(linear(bound).items()) for bound in rows.args)))
+    elif rows.name in ("Add", "Sub") or rows.is_call("arange", "range"):
+        read = read._replace(cuts=(*read.cuts[-8:], frozenset(linear(rows).items())))
     moves = any(steps(linear(each)) for each in (rows.args if rows.op == "slice" else (rows,)))
     read = read._replace(value=base, sure=read.sure and not moves and index.name != "unpacked")
     if key is None or found is None:
@@ -231,6 +233,8 @@ def _passed_on(read: Read) -> Iterator[Read]:
     is_known = is_moving or (call.name in ROW_BY_ROW and (call.name != "rename" or read.columns.inverted))
     if not is_known and read.columns != ALL:
         yield read._replace(midway=True)
+    if call.name in ("head", "tail"):
+        read = read._replace(cuts=(*read.cuts[-8:], call.name, *map(identity, call.args)))
     if is_moving or not is_statistic(call):
         yield from (read._replace(value=each, sure=read.sure and is_known) for each in earlier)
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from leakguard.lint.analysis.columns import as_next_used
 from leakguard.lint.analysis.estimators import TRANSFORMS, WRAPS_DATA, is_metric, is_model_call, role_of
 from leakguard.lint.analysis.keys import ANY, Selection, matches, picked_columns, selection
-from leakguard.lint.analysis.lineage import ACCESSORS, CUTS_PAIRS, DESCRIBES
+from leakguard.lint.analysis.lineage import ACCESSORS, CUTS_PAIRS, DESCRIBES, columns_read, sources
 from leakguard.lint.analysis.words import FEATURES, says
-from leakguard.lint.interpreter.values import Value, constant, reach
+from leakguard.lint.interpreter.values import Value, constant, reach, remembered
 from leakguard.lint.libraries.effects import effect_of
 from leakguard.lint.tables import listed
 
@@ -145,9 +145,24 @@ def _indexed(carried: Carried, index: Value) -> Carried | None:
         return Carried(index, columns, sure and value.op != "call")
     if key is None or columns is None:
         return Carried(index, columns, sure and not (key is not None and value.op in ("dict", "list")))
-    kept = _kept(carried, index, found)
+    if found and found.inverted and not (columns := columns - _added_since(key, value)):
+        return None
+    kept = _kept(carried._replace(columns=columns), index, found)
     single = found is not None and key.op in ("const", "text", "phi")
     return kept and (kept._replace(columns=None) if single else kept)
+
+
+@remembered
+def _added_since(names: Value, table: Value) -> frozenset[str]:
+    """The columns that the table got only after a list of names was made from its `columns`."""
+    listing = next((each for each in reach((names,), lambda v: v.inputs[:1]) if each.name == "columns"), None)
+    if listing is None or listing.base is None:
+        return frozenset()
+    then = listing.base
+    since = list(reach((table,), lambda each: () if each is then else sources(each)[:1]))
+    stores = [each for each in since[:-1] if each.op == "store"] if since[-1] is then else []
+    new = (found.names - columns_read(each.args[1]) for each in stores if (found := picked_columns(each)[1]))
+    return frozenset().union(*new)
 
 
 def _kept(carried: Carried, user: Value, found: Selection | None) -> Carried | None:

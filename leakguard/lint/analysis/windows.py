@@ -190,6 +190,8 @@ def _complementary(dimension: int, first: Value, head: Value, second: Value, tai
     """`w[:-1]` with `w[1:]`, `w[-1]` or `w[-h:]`."""
     if head.op != "slice" or constant(head.args[0], 1) or constant(head.args[1], 0) is None:
         return None
+    if any(user.is_call("reversed") for user in first.users):
+        return None  # it is walked through item by item, and is no window
     stop, start = linear(head.args[1]), linear(tail.args[0] if tail.op == "slice" else tail)
     fed = dimension == 1 and any(user.op == "input" or user.is_call("fit") for user in first.users)
     fed |= start == {1: 1} and "feature" in used_as(first) and bool(used_as(second))

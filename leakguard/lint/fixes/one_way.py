@@ -38,6 +38,8 @@ _UNWRAPS_WITHOUT = ("return_state", "go_backwards")
 
 def one_way(program: Program, layer: Value) -> list[Change]:
     """The edits, or none if some size could not follow."""
+    if layer.cause is not None and (off := switched_off(layer.cause)):  # the code has a branch for each setting
+        return [off]
     if layer.name == "Bidirectional":
         return [Change(layer, "unwrap")] if _unwraps(program, layer) else []
     flag = setting(layer, "bidirectional")

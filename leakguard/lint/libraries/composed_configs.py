@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 
 from leakguard.lint.interpreter.calls import Arguments, Keywords
 from leakguard.lint.interpreter.values import Node, Value, constant, latest, members, options
@@ -41,7 +42,21 @@ class ComposedConfigs(Files):
     def _composed(self, folder: str, name: Value | None, node: Node) -> Value | None:
         stem = str(constant(name, "config")).removesuffix(".yaml")
         found = self.configs_like(f"{folder}/{stem}.yaml")
-        return self._with_defaults(found[0], node) if found else None
+        whole = self._with_defaults(found[0], node) if found else None
+        return whole and self._interpolated(whole, whole)
+
+    def _interpolated(self, value: Value, whole: Value) -> Value:
+        """With each `${a.b}` that names a setting of another file looked up."""
+        if value.op == "phi":
+            return self.either([self._interpolated(each, whole) for each in value.args], value.node)
+        if value.op == "dict":
+            known = {key: self._interpolated(each, whole) for key, each in value.kwargs.items()}
+            return Value("dict", value.node, value.frame, value.name, kwargs=known)
+        if value.op == "call" and re.fullmatch(r"\$\{[\w.]+\}", text := str(getattr(value.node, "value", ""))):
+            for name in text[2:-1].split("."):
+                whole = self.known_attribute(whole, name, value.node) or value
+            return whole
+        return value
 
     def _with_defaults(self, path: str, node: Node, depth: int = 0) -> Value | None:
         """A file over its defaults list. Every option of a group is one word on the command line away."""

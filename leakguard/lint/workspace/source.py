@@ -10,6 +10,7 @@ from importlib.util import decode_source
 from typing import Any, NamedTuple
 
 from leakguard.core.finding import Span
+from leakguard.lint.workspace.discover import is_config
 
 MAX_SCRIPT_BYTES = 10 * 2**20
 MAX_DOTS = 200  # in an imported name
@@ -53,6 +54,8 @@ class Source:
             self.problems.append(Problem(None, 1, f"is not text in its declared encoding ({error}); save it as UTF-8"))
         except ValueError as error:
             self.problems.append(Problem(None, 1, str(error)))
+        # A config may be any file of data, so its problems count only once code loads it.
+        self._unread, self.problems = (self.problems, []) if is_config(path) else ([], self.problems)
         self.text = "".join(f"\n{cell.text}\n" if cell.number else cell.text for cell in self.cells)
 
     @property
@@ -108,6 +111,8 @@ class Source:
     def _config(self) -> ast.expr | Exception | None:
         from leakguard.lint.workspace.configs import parse_config
 
+        if self._unread:
+            return None if "over the limit" in self._unread[0].reason else ValueError(f"it {self._unread[0].reason}")
         try:
             return parse_config(self.path, self.text)
         except (ValueError, RecursionError) as error:
