@@ -15,7 +15,7 @@ FORECASTING = {
         next (?:token|word|char\w*|note|frame|step|value|tick|time ?step),
         next (?:item|event|activity|location|poi|visit|pose|basket|question|chord|game|match|cycle|season)s?,
         (?:trajectory|motion|frame|video|path|early|sepsis|onset) predict\w*, knowledge tracing,
-        sequential recommend\w*,
+        sequential recommend\w*, sas ?rec, gru4 ?rec,
         (?:music|text|melody|lyrics|poem|poetry) generat\w+, generate (?:music|text|melody|lyrics),
         (?:step|day|hour|week|month)s? ahead, n(?:um)? (?:future|past|steps out|steps in),
         (?:stock|price|load|demand|sales|power|traffic|weather|series|market|energy|flow|trend) predict\w*,
@@ -74,7 +74,7 @@ ALSO_IN_FORECASTING = r"imputation|sentiment|segmentation|translat|denois|captio
 # Prices and sales are predicted from plain tables too: their words count only beside one of these, or beside a clue.
 ABOUT_TIME = listed(
     """cast look len walk back auto next follow prev past last futur ahead steps tomorrow lang lm gpt perplex causal
-    generat tracing traject motion frame sepsis icu rul onset recommend
+    generat tracing traject motion frame sepsis icu rul onset rec
     series arima prophet yfin ohlc close useful horizon stock ticker trading season lag window early hour daily
     weekly month date time rolling resample day pct prévis pron prog vorher peram báo suivant prochain demain
     serie série zeit horaire journ fen fecha прог
