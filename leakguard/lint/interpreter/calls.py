@@ -134,7 +134,8 @@ class Calls(Statements):
         if not args and not kwargs and (given := self.given_by_decorator(function)):
             args = (given,)
         recursive = any(f.function is function and f.receiver is receiver for f in caller.chain())
-        if caller.depth >= MAX_DEPTH and any(each.data is True for each in (*args, *kwargs.values())):
+        is_cut_short = caller.depth >= MAX_DEPTH and function.frame.source.shows("(?i)bidirectional")
+        if is_cut_short and any(each.data is True for each in (*args, *kwargs.values())):
             raise RecursionError  # the flag may switch a leak on, so the file is reported as too deep
         if recursive or not self._follows(function):
             return self.make("call", node, function.name, None, args, kwargs, data=function)
