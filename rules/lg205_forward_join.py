@@ -44,6 +44,7 @@ from leakguard.lint.rule import Hit, Rule
 ASOF = {"merge_asof": "direction", "join_asof": "strategy"}
 SUMMARIES = ("mean", "sum", "max", "min", "last", "median", "std", "ohlc", "agg", "aggregate")
 HELP = "join backward, and shift a coarse bar by one so that it is used only once it has closed"
+WHOLE_PERIOD = "this gives each row a statistic of its whole period, later rows included"
 RULE = Rule("LG205", "forward-join", "error", HELP)
 
 
@@ -64,10 +65,10 @@ def check(program: Program) -> Iterator[Hit]:
     for call in program.calls("transform", "mapped", *SUMMARIES):
         ends = feature_destination if call.name in ("transform", "mapped") else partial(_destination, brought=call)
         if _spreads_a_period(call) and (where := ends(program, call)):
-            yield Hit(call, "this gives each row a statistic of its whole period, later rows included", [where])
+            yield Hit(call, WHOLE_PERIOD, [where])
     for call in program.calls("over"):
         if _over_a_period(call) and (where := feature_destination(program, call)):
-            yield Hit(call, "this gives each row a statistic of its whole period, later rows included", [where])
+            yield Hit(call, WHOLE_PERIOD, [where])
 
 
 def _destination(program: Program, join: Value, brought: Value | None) -> Destination | None:

@@ -36,11 +36,11 @@ from leakguard.lint.analysis.rows import rows_of
 from leakguard.lint.analysis.scores import scores
 from leakguard.lint.analysis.splits import parts_behind, scored_on, split_at
 from leakguard.lint.analysis.words import SCORES, TEST, VALIDATION, says
+from leakguard.lint.interpreter.arithmetic import COMPARISONS
 from leakguard.lint.interpreter.values import Value, constant, members, options, reach
 from leakguard.lint.rule import Hit, Rule
 
 HELP = "stop and select on a validation period that ends before the test period starts"
-COMPARISONS = ("Lt", "LtE", "Gt", "GtE")
 SETTINGS = "the test score decides which model or settings are kept"
 STOPS = frozenset(("stop", "stopping", "stopper", "earlystopping", "checkpoint"))
 RULE = Rule("LG304", "test-selects-model", "warning", HELP)

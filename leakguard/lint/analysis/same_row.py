@@ -19,12 +19,13 @@ PRICES = frozenset(("close", "price", "return", "returns", "ret", "volume"))  # 
 
 
 def own_targets(program: Program) -> Iterator[Hit]:
-    for fit, features, labels in program.trainings:
+    targets = [_target(labels) for _, _, labels in program.trainings]
+    for (fit, features, labels), target in zip(program.trainings, targets, strict=True):
         if features.op == "list" and _whole_of(labels) in features.args:
             yield Hit(fit, "one of these inputs holds the very column that is the target", [(labels, "the target")])
-        elif target := _target(labels):
+        elif target:
             yield from _in_features(fit, features, target)
-    if not program.windows and not any(_target(labels) for _, _, labels in program.trainings):
+    if not program.windows and not any(targets):
         yield from _beside_lags(program)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from leakguard.lint.analysis.lineage import sources
 from leakguard.lint.analysis.splits import split_at
 from leakguard.lint.analysis.words import HELD_OUT, TRAIN, says
+from leakguard.lint.interpreter.arithmetic import COMPARISONS
 from leakguard.lint.interpreter.values import Value, constant, reach
 
 SHUFFLES = ("shuffle", "permutation", "randperm", "sample", "choice", "rand")
@@ -16,7 +17,7 @@ def split_after(call: Value) -> Value | None:
         return None
     if call.name in ("choice", "rand") and call.lib != "numpy":
         return None
-    is_a_draw = any(user.name in ("Lt", "LtE", "Gt", "GtE", "argsort") for user in call.users)
+    is_a_draw = any(user.name in (*COMPARISONS, "argsort") for user in call.users)
     if (call.name == "rand" and not is_a_draw) or (call.name == "choice" and constant(call.arg(1, "size"), 2) == 1):
         return None
     picks_a_part = call.base is not None and says(call.names[:1], TRAIN | HELD_OUT)

@@ -9,6 +9,7 @@ from leakguard.lint.analysis.lineage import STATISTICS, TAKE_AN_AXIS, is_statist
 from leakguard.lint.analysis.periods import grouping, joined_back, spans_the_series
 from leakguard.lint.analysis.program import Program
 from leakguard.lint.analysis.splits import split_at
+from leakguard.lint.interpreter.arithmetic import COMPARISONS
 from leakguard.lint.interpreter.values import Value, constant, members, reach
 from leakguard.lint.rule import Hit
 from leakguard.lint.tables import listed
@@ -20,7 +21,6 @@ _SUMMARIES = ("describe", "agg", "aggregate")
 _TURNS = ("T", "transpose", "loc")
 _FITTING = listed("fit fit_transform adapt")
 _MOVING = listed("rolling expanding ewm resample")
-_COMPARES = listed("Lt LtE Gt GtE")
 _MASKS = listed("BitAnd BitOr Invert any all tuple astype")
 _APPLIES = listed("fillna fill_null fill_nan clip sub div divide subtract nan_to_num")
 
@@ -131,7 +131,7 @@ def _applications(statistic: Value) -> Iterator[Value]:
             encodes = user.is_call("map") and user.base is not value
             if user not in held and (scales or encodes or (user.is_call(*_APPLIES) and user.subject is not value)):
                 yield user
-            elif user not in held and (user.name in _COMPARES or user.is_call("between")):
+            elif user not in held and (user.name in COMPARISONS or user.is_call("between")):
                 yield from _filtered(user)
 
 

@@ -7,6 +7,7 @@ from leakguard.lint.interpreter.values import Value, constant, options, remember
 
 Sum = dict[Hashable, float]  # unknown -> coefficient; the key 1 holds the constant
 STEP = "step"  # a loop's counter is the unknown (STEP, frame)
+COMPARISONS = ("Lt", "LtE", "Gt", "GtE")
 _COUNTERS = ("counter", "i", "idx", "index")  # arguments that count samples
 _MAX_DEPTH = 30
 

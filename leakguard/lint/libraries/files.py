@@ -8,7 +8,7 @@ from leakguard.lint.interpreter.calls import Arguments, Keywords
 from leakguard.lint.interpreter.state import NOWHERE
 from leakguard.lint.interpreter.values import Frame, Node, Scope, Value, constant, latest, options
 from leakguard.lint.libraries.networks import Networks
-from leakguard.lint.libraries.storage import FORMATS, LOADS_SETTINGS, READS_TABLE, SAVES_TABLE
+from leakguard.lint.libraries.storage import FORMATS, LOADS_SETTINGS, READS_TABLE
 
 MAX_CONFIGS = 24  # files that one call may load
 _JOINS = ("join", "Path", "joinpath", "Div")
@@ -38,12 +38,11 @@ class Files(Networks):
         if callee.name in READS_TABLE.get(callee.lib, ()) and (table := self._saved_at(path, node)):
             return self.make("call", node, "copy", table)
         if callee.name == "save" and callee.lib == "numpy" and len(args) > 1:
-            self.note_saved("to_csv", args[1], path)
+            self.note_saved(args[1], path)
         return None
 
-    def note_saved(self, method: str, table: Value, path: Value | None) -> None:
-        if method in SAVES_TABLE:
-            self.saved.update(dict.fromkeys(_file_names(path), table))
+    def note_saved(self, table: Value, path: Value | None) -> None:
+        self.saved.update(dict.fromkeys(_file_names(path), table))
 
     def _saved_at(self, path: Value | None, node: Node) -> Value | None:
         for name in _file_names(path):
@@ -61,7 +60,8 @@ class Files(Networks):
 
     def _settings_at(self, path: Value | None, suffixes: tuple[str, ...], node: Node) -> Value | None:
         """Any of the project's configs that the path may name. One from the command line may name its neighbours."""
-        found = [config for pattern in path_patterns(path) for config in self.configs_like(pattern)]
+        patterns = path_patterns(path)
+        found = [config for pattern in patterns for config in self.configs_like(pattern)]
         found = [each for each in found if each.lower().endswith(suffixes)]
         if any(each.weak and each.name == "argument" for each in _path_parts(path)):
             kinds = {(os.path.dirname(each), os.path.splitext(each)[1]) for each in found}
@@ -72,7 +72,7 @@ class Files(Networks):
         if len(found) > 1:  # a folder may hold templates and data too
             found = [each for each in found[:MAX_CONFIGS] if self.modules.source(each).is_valid_config]
         loaded = [each for config in found if (each := self.config(config))]
-        if loaded and not any(each.strip("*/") for each in path_patterns(path)):
+        if loaded and not any(each.strip("*/") for each in patterns):
             loaded.append(self.make("call", node, "load"))  # or a file that is not the project's
         return self.either(loaded, node) if loaded else None
 

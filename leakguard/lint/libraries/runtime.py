@@ -8,6 +8,7 @@ from leakguard.lint.interpreter.calls import ITEM, LAYERS, Arguments, Keywords, 
 from leakguard.lint.interpreter.expressions import MAX_ITEMS, truth
 from leakguard.lint.interpreter.values import Node, Value, constant, latest, members, options
 from leakguard.lint.libraries.composed_configs import ComposedConfigs
+from leakguard.lint.libraries.storage import SAVES_TABLE
 
 _NAMESPACES = ("Namespace", "SimpleNamespace", "EasyDict", "edict", "Munch", "AttrDict", "Box", "dotdict")
 _PARSERS = ("parse_args", "add_argument_group", "add_mutually_exclusive_group", "add_subparsers", "add_parser")
@@ -143,7 +144,8 @@ class Interpreter(ComposedConfigs):
             return self.make("call", node, "mapped", self.call(args[0], (part,), {}, node))
         value = self.make("call", node, name, base, args, kwargs)
         value.guard = self.guard
-        self.note_saved(name, base, value.arg(0, "path", "path_or_buf"))
+        if name in SAVES_TABLE:
+            self.note_saved(base, value.arg(0, "path", "path_or_buf"))
         if name == "get" and len(args) == 2:
             return self.either((args[1], value), node)
         if name == "shuffle" and len(args) == 1 and base.is_call("RandomState", "default_rng", "Random", "Generator"):
